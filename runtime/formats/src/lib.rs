@@ -1,0 +1,5 @@
+//! Bytes to Arrow batches and back.
+
+mod records;
+
+pub use records::{Records, RecordsBuilder};
