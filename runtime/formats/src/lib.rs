@@ -1,5 +1,20 @@
 //! Bytes to Arrow batches and back.
+//!
+//! A [`Decoding`] turns messages or files into batches, and a record that does not decode fails
+//! alone. An [`Encoding`] turns batches into messages or files. Both are checked once, when a job
+//! is planned. `docs/formats.md` lists what each format accepts and writes.
 
+mod decode;
+mod encode;
+mod error;
+mod format;
 mod records;
 
+pub use decode::{
+    Chunk, Decoded, Decoding, Failure, FileDecoder, FilePosition, MAX_RECORD_BYTES, MessageDecoder,
+    parse_timestamp,
+};
+pub use encode::Encoding;
+pub use error::FormatError;
+pub use format::{CsvOptions, Format};
 pub use records::{Records, RecordsBuilder};

@@ -1,0 +1,135 @@
+//! The bytes between an object's values, as last seen, and what they meant.
+
+use arrow::datatypes::Fields;
+use jiter::Jiter;
+
+use super::fault::Fault;
+use crate::decode::names::{Fit, Names};
+
+/// What comes after a gap.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Action {
+    /// A value that nobody wants.
+    Skip,
+    /// The value of this used column.
+    Fill(usize),
+    /// A value that replaces the one that this column already got from this object.
+    Refill(usize),
+    /// Nothing: the gap closed the object.
+    Close { filled_all: bool },
+}
+
+/// The text from the end of one value to the start of the next, such as `, "price": `.
+struct Gap {
+    /// Where its bytes lie in [`Shape::bytes`].
+    start: usize,
+    length: usize,
+    /// Its first bytes and a mask of them, so that one comparison settles most gaps.
+    prefix: u128,
+    mask: u128,
+    action: Action,
+    fit: Option<Fit>,
+}
+
+const PREFIX_BYTES: usize = size_of::<u128>();
+
+/// The gaps of the last object. An action depends only on its own gap and those before it, so it
+/// holds for any object that has matched that far.
+pub(super) struct Shape {
+    names: Names,
+    /// For each field, its place among the used columns.
+    columns: Vec<Option<usize>>,
+    gaps: Vec<Gap>,
+    bytes: Vec<u8>,
+    /// For each used column, how well the key that fills it in `gaps` fits.
+    fits: Vec<Option<Fit>>,
+}
+
+impl Shape {
+    pub fn new(fields: &Fields, used: &[usize]) -> Self {
+        Self {
+            names: Names::new(fields),
+            columns: (0..fields.len()).map(|field| used.binary_search(&field).ok()).collect(),
+            gaps: Vec::new(),
+            bytes: Vec::new(),
+            fits: vec![None; used.len()],
+        }
+    }
+
+    /// Crosses an object's gap number `index`, with which `text` starts.
+    #[inline]
+    pub fn cross<'a>(&mut self, index: usize, text: &'a [u8]) -> Result<(Action, &'a [u8]), Fault> {
+        match self.gaps.get(index) {
+            Some(gap) if self.matches(gap, text) => Ok((gap.action, &text[gap.length..])),
+            _ => self.learn(index, text),
+        }
+    }
+
+    #[inline]
+    fn matches(&self, gap: &Gap, text: &[u8]) -> bool {
+        match text.first_chunk() {
+            Some(&prefix) if gap.length <= PREFIX_BYTES => {
+                u128::from_le_bytes(prefix) & gap.mask == gap.prefix
+            }
+            None if gap.length == 1 => text.first() == Some(&(gap.prefix as u8)),
+            _ => text.starts_with(&self.bytes[gap.start..][..gap.length]),
+        }
+    }
+
+    /// Parses the gap, and remembers it in place of all gaps from `index` on.
+    #[inline(never)]
+    fn learn<'a>(&mut self, index: usize, text: &'a [u8]) -> Result<(Action, &'a [u8]), Fault> {
+        self.forget_from(index);
+        let mut parser = Jiter::new(text);
+        let key = if index == 0 { parser.known_object() } else { parser.next_key() };
+        let key = key.map_err(|error| Fault::syntax(text, &error))?;
+        let (action, fit) = match key {
+            Some(key) => self.resolve(key),
+            None => (Action::Close { filled_all: self.fits.iter().all(Option::is_some) }, None),
+        };
+        if !matches!(action, Action::Close { .. }) {
+            // Peeking takes in the spaces before the value. If there is no value, reading it fails.
+            parser.peek().ok();
+        }
+
+        let (gap, rest) = text.split_at(parser.current_index());
+        let short = gap.len().min(PREFIX_BYTES);
+        let mut prefix = [0; PREFIX_BYTES];
+        prefix[..short].copy_from_slice(&gap[..short]);
+        self.gaps.push(Gap {
+            start: self.bytes.len(),
+            length: gap.len(),
+            prefix: u128::from_le_bytes(prefix),
+            mask: u128::MAX >> (8 * (PREFIX_BYTES - short)),
+            action,
+            fit,
+        });
+        self.bytes.extend_from_slice(gap);
+        Ok((action, rest))
+    }
+
+    /// Of the keys that name one column, the last wins unless an earlier one fits better.
+    fn resolve(&mut self, key: &str) -> (Action, Option<Fit>) {
+        let found = self.names.find(key).and_then(|(field, fit)| Some((self.columns[field]?, fit)));
+        let Some((column, fit)) = found else { return (Action::Skip, None) };
+        let action = match self.fits[column] {
+            None => Action::Fill(column),
+            Some(earlier) if earlier <= fit => Action::Refill(column),
+            Some(_) => return (Action::Skip, None),
+        };
+        self.fits[column] = Some(fit);
+        (action, Some(fit))
+    }
+
+    fn forget_from(&mut self, index: usize) {
+        let Some(first) = self.gaps.get(index) else { return };
+        self.bytes.truncate(first.start);
+        self.gaps.truncate(index);
+        self.fits.fill(None);
+        for gap in &self.gaps {
+            if let Action::Fill(column) | Action::Refill(column) = gap.action {
+                self.fits[column] = gap.fit;
+            }
+        }
+    }
+}

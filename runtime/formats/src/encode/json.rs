@@ -1,0 +1,95 @@
+//! Compact JSON.
+
+use std::ops::Range;
+
+use arrow::datatypes::Fields;
+
+use super::values::{Kind, Values};
+
+/// Columns that are written as the members of an object.
+pub(super) struct Object {
+    /// Each column, after the text that leads up to its value, such as `,"price":`.
+    members: Vec<(Vec<u8>, Values)>,
+}
+
+impl Object {
+    pub fn new(fields: &Fields, columns: Vec<Values>) -> Self {
+        let leads = fields.iter().enumerate().map(|(index, field)| {
+            let mut lead = if index == 0 { Vec::new() } else { vec![b','] };
+            string(field.name(), &mut lead);
+            lead.push(b':');
+            lead
+        });
+        Self { members: leads.zip(columns).collect() }
+    }
+
+    pub fn write(&self, row: usize, out: &mut Vec<u8>) {
+        out.push(b'{');
+        for (lead, values) in &self.members {
+            out.extend_from_slice(lead);
+            write(values, row, out);
+        }
+        out.push(b'}');
+    }
+}
+
+/// Writes one value. JSON has no NaN or infinity, so they are null.
+#[inline]
+pub(super) fn write(values: &Values, row: usize, out: &mut Vec<u8>) {
+    match &values.kind {
+        _ if values.is_null(row) => out.extend_from_slice(b"null"),
+        Kind::Float32(floats) if !floats[row].is_finite() => out.extend_from_slice(b"null"),
+        Kind::Float64(floats) if !floats[row].is_finite() => out.extend_from_slice(b"null"),
+        Kind::Boolean(_)
+        | Kind::Signed(_)
+        | Kind::Unsigned(_)
+        | Kind::Float32(_)
+        | Kind::Float64(_)
+        | Kind::Decimal { .. }
+        | Kind::Digits(_) => values.write_text(row, out),
+        Kind::Date(_) | Kind::Timestamp(..) | Kind::Binary(_) => {
+            out.push(b'"');
+            values.write_text(row, out);
+            out.push(b'"');
+        }
+        Kind::String(strings) => string(strings.value(row), out),
+        Kind::StringView(strings) => string(strings.value(row), out),
+        Kind::Struct(object) => object.write(row, out),
+        Kind::List { offsets, items } => {
+            let range = offsets[row] as usize..offsets[row + 1] as usize;
+            sequence(*b"[]", range, out, |item, out| write(items, item, out));
+        }
+        Kind::Map { offsets, keys, values } => {
+            let range = offsets[row] as usize..offsets[row + 1] as usize;
+            sequence(*b"{}", range, out, |entry, out| {
+                let mut key = Vec::new();
+                keys.write_text(entry, &mut key);
+                string(&String::from_utf8_lossy(&key), out);
+                out.push(b':');
+                write(values, entry, out);
+            });
+        }
+    }
+}
+
+#[inline(never)]
+fn sequence(
+    [open, close]: [u8; 2],
+    range: Range<usize>,
+    out: &mut Vec<u8>,
+    write_element: impl Fn(usize, &mut Vec<u8>),
+) {
+    out.push(open);
+    for index in range.clone() {
+        if index > range.start {
+            out.push(b',');
+        }
+        write_element(index, out);
+    }
+    out.push(close);
+}
+
+#[inline]
+fn string(text: &str, out: &mut Vec<u8>) {
+    json_escape_simd::escape_into(text, out);
+}

@@ -1,0 +1,147 @@
+//! Rows to records, straight from Arrow's buffers.
+
+mod csv;
+mod json;
+mod scalar;
+mod values;
+
+use arrow::array::{ArrayRef, AsArray, RecordBatch, new_empty_array};
+use arrow::datatypes::{DataType, Fields, SchemaRef};
+
+use self::values::Values;
+use crate::{Format, FormatError, Records, RecordsBuilder};
+
+/// A checked recipe for encoding: a format, and what of a row makes the record.
+#[derive(Clone, Debug)]
+pub struct Encoding {
+    format: Format,
+    subject: Subject,
+    /// The columns, or the fields of the one column.
+    fields: Fields,
+}
+
+/// What is written of each row.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Subject {
+    Columns,
+    OnlyColumn,
+    FieldsOfOnlyColumn,
+}
+
+impl Encoding {
+    /// Encodes whole rows. Text and raw need exactly one column.
+    pub fn rows(format: Format, schema: SchemaRef) -> Result<Self, FormatError> {
+        match format {
+            Format::Json | Format::Csv(_) => Self::new(format, Subject::Columns, schema.fields()),
+            Format::Text | Format::Raw => Self::value(format, schema),
+        }
+    }
+
+    /// Encodes the value of the only column: in JSON the bare value, and in CSV a struct's fields
+    /// or else one cell.
+    #[expect(clippy::needless_pass_by_value, reason = "every recipe is made from a shared schema")]
+    pub fn value(format: Format, schema: SchemaRef) -> Result<Self, FormatError> {
+        let [field] = &schema.fields()[..] else {
+            let found = schema.fields().len();
+            return Err(FormatError::NotOneColumn { format: format.name(), found });
+        };
+        match (&format, field.data_type()) {
+            (Format::Csv(_), DataType::Struct(fields)) => {
+                Self::new(format, Subject::FieldsOfOnlyColumn, fields)
+            }
+            _ => Self::new(format, Subject::OnlyColumn, schema.fields()),
+        }
+    }
+
+    fn new(format: Format, subject: Subject, fields: &Fields) -> Result<Self, FormatError> {
+        format.check()?;
+        for field in fields {
+            let remedy = match (&format, Values::new(&new_empty_array(field.data_type()))) {
+                (_, Err(_)) => "cast it to a string",
+                (Format::Text, Ok(values)) if values.is_nested() => "use the format json",
+                (Format::Raw, Ok(values)) if !values.is_bytes() => {
+                    "cast it to a string, or use the format text"
+                }
+                _ => continue,
+            };
+            return Err(FormatError::unsupported(&format, field, remedy));
+        }
+        Ok(Self { format, subject, fields: fields.clone() })
+    }
+
+    /// The format that is written.
+    pub fn format(&self) -> &Format {
+        &self.format
+    }
+
+    /// What a file starts with: the header line of CSV, unless that is turned off.
+    pub fn file_header(&self) -> Vec<u8> {
+        match &self.format {
+            Format::Csv(options) if options.has_header() => csv::header(&self.fields, options),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Appends one line for each row to `out`, or for the format raw the bytes alone.
+    pub fn append_to_file(&self, rows: &RecordBatch, out: &mut Vec<u8>) {
+        let writer = self.writer(rows);
+        let has_lines = self.format != Format::Raw;
+        for row in 0..rows.num_rows() {
+            writer.write(row, out);
+            if has_lines {
+                out.push(b'\n');
+            }
+        }
+    }
+
+    /// One record for each row, without a line break.
+    pub fn messages(&self, rows: &RecordBatch) -> Records {
+        let writer = self.writer(rows);
+        let mut records = RecordsBuilder::with_capacity(rows.num_rows(), 0);
+        for row in 0..rows.num_rows() {
+            records.push_with(|out| writer.write(row, out));
+        }
+        records.finish()
+    }
+
+    fn writer(&self, rows: &RecordBatch) -> RowWriter<'_> {
+        let prepare = |array: &ArrayRef| Values::new(array).expect("the column's type was checked");
+        let mut columns: Vec<Values> = match self.subject {
+            Subject::Columns | Subject::OnlyColumn => rows.columns().iter().map(prepare).collect(),
+            Subject::FieldsOfOnlyColumn => {
+                rows.column(0).as_struct().flatten().1.iter().map(prepare).collect()
+            }
+        };
+        match (&self.format, self.subject) {
+            (Format::Csv(options), _) => RowWriter::Csv(csv::Row::new(columns, options)),
+            (Format::Json, Subject::Columns) => {
+                RowWriter::JsonObject(json::Object::new(&self.fields, columns))
+            }
+            (Format::Json, _) => RowWriter::JsonValue(columns.swap_remove(0)),
+            (Format::Text, _) => RowWriter::Text(columns.swap_remove(0)),
+            (Format::Raw, _) => RowWriter::Raw(columns.swap_remove(0)),
+        }
+    }
+}
+
+/// Writes the rows of one batch.
+enum RowWriter<'a> {
+    JsonObject(json::Object),
+    JsonValue(Values),
+    Csv(csv::Row<'a>),
+    Text(Values),
+    Raw(Values),
+}
+
+impl RowWriter<'_> {
+    fn write(&self, row: usize, out: &mut Vec<u8>) {
+        match self {
+            Self::JsonObject(object) => object.write(row, out),
+            Self::JsonValue(values) => json::write(values, row, out),
+            Self::Csv(cells) => cells.write(row, out),
+            Self::Text(values) | Self::Raw(values) if values.is_null(row) => {}
+            Self::Text(values) => values.write_text(row, out),
+            Self::Raw(values) => values.write_bytes(row, out),
+        }
+    }
+}
