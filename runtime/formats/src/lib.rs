@@ -9,6 +9,8 @@ mod encode;
 mod error;
 mod format;
 mod records;
+#[cfg(test)]
+mod testing;
 
 pub use decode::{
     Chunk, Decoded, Decoding, Failure, FileDecoder, FilePosition, MAX_RECORD_BYTES, MessageDecoder,

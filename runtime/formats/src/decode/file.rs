@@ -204,10 +204,10 @@ impl Framed {
 
         // An opening quote that is never closed, say, spoils only the line that it is on.
         let settled = self.framer.frame(Window::whole(window.text));
-        if let Some(Frame { end, next, line_breaks, .. }) = settled
+        if let Some(Frame { end, next, line_breaks: 1, .. }) = settled
             && next < MAX_RECORD_BYTES
         {
-            self.line += line_breaks;
+            self.line += 1;
             return Ok(Cut::single(self.input.take(next).slice(..end), line, None));
         }
 

@@ -18,7 +18,7 @@ pub(super) trait Framer: Send {
 }
 
 /// A stretch of text that is dealt with as one.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Frame {
     pub content: Content,
     /// The length without the final line break.

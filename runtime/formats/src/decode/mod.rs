@@ -13,6 +13,8 @@ mod names;
 mod number;
 mod plain;
 mod problem;
+#[cfg(test)]
+mod tests;
 mod time;
 
 use std::fs::File;

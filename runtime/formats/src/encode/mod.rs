@@ -3,6 +3,8 @@
 mod csv;
 mod json;
 mod scalar;
+#[cfg(test)]
+mod tests;
 mod values;
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch, new_empty_array};
