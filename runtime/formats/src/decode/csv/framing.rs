@@ -1,6 +1,6 @@
 //! Where the rows of a CSV file end.
 
-use memchr::memchr;
+use memchr::{memchr, memchr_iter};
 
 use super::Layout;
 use super::cells::{Cells, Flaw};
@@ -9,6 +9,8 @@ use crate::decode::frame::{Content, Frame, Framer, Line, Window};
 const TOTAL_LABELS: &[&str] = &["total", "totals", "grand total"];
 const TOTALS: &str = "the last row looks like the totals of those above; \
                       remove it or, if it is data, put its first cell in quotes";
+const SWALLOWED: &str = "a quoted cell spans lines that each look like a row; \
+                         remove the stray quotes on its first and last line";
 
 /// Frames rows, and passes over empty ones.
 pub(in crate::decode) struct Rows {
@@ -33,12 +35,25 @@ impl Rows {
         match self.cells.split(window.text) {
             Ok(end) => {
                 let last = window.line_ending_at(end)?;
-                let is_row = end > first.end && self.cells.len() == self.width;
-                Some(if is_row { Frame::lines(window, last) } else { Frame::line(first) })
+                Some(if end == first.end || self.cells.len() != self.width {
+                    Frame::line(first)
+                } else if self.looks_like_many_rows(&window.text[..end]) {
+                    Frame::lines(window, last).holding(Content::Refused(SWALLOWED))
+                } else {
+                    Frame::lines(window, last)
+                })
             }
             Err(Flaw::Unclosed) if !window.is_last => None,
             Err(_) => Some(Frame::line(first)),
         }
+    }
+
+    /// Two stray quotes in one column make a well-formed row of all the rows between them. Prose
+    /// has a row's separators on one or two lines by chance, but hardly several on every line.
+    fn looks_like_many_rows(&self, row: &[u8]) -> bool {
+        let lines = row.split(|byte| matches!(byte, b'\r' | b'\n')).filter(|line| !line.is_empty());
+        let is_row = |line| memchr_iter(self.delimiter, line).count() + 1 == self.width;
+        self.width > 2 && lines.clone().count() > 2 && lines.clone().all(is_row)
     }
 
     /// Whether `row` is a label such as `Total`, and numbers.

@@ -20,7 +20,7 @@ pub(in crate::decode) enum Objects {
 impl Objects {
     /// Tells from the start of a file.
     pub fn survey(head: &[u8], schema: &Schema) -> Result<Self, FormatError> {
-        let head = skip_whitespace(head);
+        let head = from_first_bracket(head);
         if let Some(key) = wrapping_key(head, &Names::new(schema.fields())) {
             return Err(FormatError::WrappedRows(key));
         }
@@ -87,6 +87,17 @@ impl Objects {
             return Some(object);
         }
         window.line(end).map(Frame::line)
+    }
+}
+
+/// `head` without any lines above the JSON, such as a comment. They fail as records of their own.
+fn from_first_bracket(mut head: &[u8]) -> &[u8] {
+    loop {
+        head = skip_whitespace(head);
+        match (head, Window::whole(head).line(0)) {
+            ([] | [b'{' | b'[', ..], _) | (_, None) => return head,
+            (_, Some(line)) => head = &head[line.next..],
+        }
     }
 }
 

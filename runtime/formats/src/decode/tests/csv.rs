@@ -47,6 +47,12 @@ fn a_bad_row_fails_alone() {
 }
 
 #[test]
+fn two_stray_quotes_do_not_silently_join_rows() {
+    let text = "id,name,temp\n1,\"a,1\n2,b,2\n3,nail 5\",3\n4,\"d,\ne,\nf\",4\n";
+    assert_eq!(read(&readings(), text), ["!2", "d,\ne,\nf|4.0"]);
+}
+
+#[test]
 fn a_header_that_does_not_fit_is_explained() {
     let missing = refusal(&readings(), "Weather\nname;celsius\na;1\n");
     assert!(missing.contains("line 2, lacks `temp` and has `name`, `celsius`"), "{missing}");

@@ -42,7 +42,7 @@ fn another_letter_case_matches_only_where_one_column_fits() {
 fn nesting_is_limited() {
     let nested = |depth| format!(r#"{{"x":{}{},"id":1}}"#, "[".repeat(depth), "]".repeat(depth));
     assert_eq!(message(&ids(), nested(200)).unwrap(), "1");
-    assert_fails(message(&ids(), nested(100_000)), "recursion limit");
+    assert_fails(message(&ids(), nested(202)), "recursion limit");
 }
 
 #[test]
@@ -81,6 +81,7 @@ fn a_damaged_object_fails_whole_and_alone() {
     assert_eq!(read(&ids(), pretty), ["!1", "2"]);
     let unclosed = "[\n {\n  \"x\": [\n   {\"id\": 9}\n {\n  \"id\": 2\n }\n]";
     assert_eq!(read(&ids(), unclosed), ["!2", "2"]);
+    assert_eq!(read(&ids(), "// exported\n[\n  {\"id\": 2}\n]"), ["!1", "2"]);
     assert_eq!(
         read(&ids(), r#"[{"id":1},{"id":tru},7,{"id":2},{"id"#),
         ["1", "!1", "!1", "2", "!1"]
