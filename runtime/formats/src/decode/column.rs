@@ -88,7 +88,7 @@ impl Column {
     }
 
     /// Appends `value` if this is an integer column that can hold it, and says whether it did.
-    #[inline]
+    #[inline(always)]
     pub fn try_push_integer(&mut self, value: i64) -> bool {
         match &mut self.values {
             Values::Integer(values, range) if range.contains(&value) => values.push(value),
@@ -97,12 +97,12 @@ impl Column {
         true
     }
 
-    /// Appends the value that `text` spells, sparing a string column the check for UTF-8.
-    #[inline]
-    pub fn push_str(&mut self, text: &str) -> Result<(), Problem> {
+    /// Like [`Self::push_text`], for text that is known to be UTF-8.
+    #[inline(always)]
+    pub fn push_utf8(&mut self, text: &[u8]) -> Result<(), Problem> {
         match &mut self.values {
-            Values::Utf8(strings) => strings.push(text.as_bytes()),
-            _ => self.push_text(text.as_bytes()),
+            Values::Utf8(strings) => strings.push(text),
+            _ => self.push_text(text),
         }
     }
 

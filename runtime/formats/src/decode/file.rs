@@ -11,8 +11,8 @@ use super::{Decoded, Decoding, Failure, MAX_RECORD_BYTES, MessageDecoder};
 use super::{csv, json, plain, too_long};
 use crate::{Format, FormatError, Records};
 
-/// A block and the columns made from it fit in a core's cache.
-const BLOCK_BYTES: usize = 256 << 10;
+/// Large enough to spread the cost of a batch, and small enough to be decoded while in cache.
+const BLOCK_BYTES: usize = 512 << 10;
 const MAX_CHUNK_RECORDS: usize = 8192;
 /// How much of a file's start settles its layout.
 const HEAD_BYTES: usize = 1 << 20;

@@ -94,14 +94,14 @@ impl<'a> Window<'a> {
     }
 
     /// The line that `from` lies on, or `None` if its end is not in sight.
-    #[inline]
+    #[inline(always)]
     pub fn line(self, from: usize) -> Option<Line> {
         let length = memchr2(b'\n', b'\r', &self.text[from..]);
         self.line_ending_at(length.map_or(self.text.len(), |length| from + length))
     }
 
     /// The line whose text ends at `end`, where a line break or the end of the window is.
-    #[inline]
+    #[inline(always)]
     pub fn line_ending_at(self, end: usize) -> Option<Line> {
         let line_break = match self.text[end..] {
             [] | [b'\r'] if !self.is_last => return None,

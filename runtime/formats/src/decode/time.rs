@@ -45,7 +45,7 @@ pub(super) fn date(text: &[u8]) -> Result<i64, Problem> {
 }
 
 /// Nanoseconds since the epoch, wide enough for dates such as 9999-12-31.
-#[inline]
+#[inline(always)]
 fn instant(text: &[u8]) -> Result<i128, Problem> {
     let (date, rest) = match iso_date(text) {
         Some(found) => found,
@@ -72,7 +72,7 @@ fn epoch(text: &[u8]) -> Result<i128, Problem> {
     })
 }
 
-#[inline]
+#[inline(always)]
 fn iso_date(text: &[u8]) -> Option<(NaiveDate, &[u8])> {
     let (&[y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2], rest) = text.split_first_chunk()? else {
         return None;
@@ -81,12 +81,12 @@ fn iso_date(text: &[u8]) -> Option<(NaiveDate, &[u8])> {
 }
 
 /// A date such as 20250131.
-#[inline]
+#[inline(always)]
 fn compact_date(text: &[u8]) -> Option<NaiveDate> {
     calendar_date(text.try_into().ok()?).filter(|date| (1900..2100).contains(&date.year()))
 }
 
-#[inline]
+#[inline(always)]
 fn calendar_date([y1, y2, y3, y4, m1, m2, d1, d2]: [u8; 8]) -> Option<NaiveDate> {
     let year = two_digits(y1, y2)? * 100 + two_digits(y3, y4)?;
     NaiveDate::from_ymd_opt(year.cast_signed(), two_digits(m1, m2)?, two_digits(d1, d2)?)
@@ -110,7 +110,7 @@ fn other_date(text: &[u8]) -> Result<(NaiveDate, &[u8]), Problem> {
 }
 
 /// What follows a date, as seconds and nanoseconds after that date's midnight in UTC.
-#[inline]
+#[inline(always)]
 fn time_of_day(text: &[u8]) -> Option<(i64, u32)> {
     let text = match text {
         [] => return Some((0, 0)),
@@ -141,7 +141,7 @@ fn time_of_day(text: &[u8]) -> Option<(i64, u32)> {
 }
 
 /// The nanoseconds of a leading fraction, if there is one, and the rest.
-#[inline]
+#[inline(always)]
 fn fraction(text: &[u8]) -> Option<(u32, &[u8])> {
     const PLACES: [u32; 9] =
         [100_000_000, 10_000_000, 1_000_000, 100_000, 10_000, 1_000, 100, 10, 1];
@@ -152,7 +152,7 @@ fn fraction(text: &[u8]) -> Option<(u32, &[u8])> {
 }
 
 /// Seconds ahead of UTC.
-#[inline]
+#[inline(always)]
 fn zone_offset(text: &[u8]) -> Option<i64> {
     let (sign, digits) = match text {
         b"" | b"Z" | b"z" | b"UTC" | b"GMT" => return Some(0),
@@ -168,7 +168,7 @@ fn zone_offset(text: &[u8]) -> Option<i64> {
     (hours < 24 && minutes < 60).then(|| sign * i64::from(hours * 3600 + minutes * 60))
 }
 
-#[inline]
+#[inline(always)]
 fn two_digits(tens: u8, ones: u8) -> Option<u32> {
     (tens.is_ascii_digit() && ones.is_ascii_digit())
         .then(|| u32::from(tens - b'0') * 10 + u32::from(ones - b'0'))

@@ -9,7 +9,7 @@ use super::values::{Kind, Values};
 /// Columns that are written as the members of an object.
 pub(super) struct Object {
     /// Each column, after the text that leads up to its value, such as `,"price":`.
-    members: Vec<(Vec<u8>, Values)>,
+    members: Vec<(Lead, Values)>,
 }
 
 impl Object {
@@ -18,7 +18,7 @@ impl Object {
             let mut lead = if index == 0 { Vec::new() } else { vec![b','] };
             string(field.name(), &mut lead);
             lead.push(b':');
-            lead
+            Lead::new(lead)
         });
         Self { members: leads.zip(columns).collect() }
     }
@@ -26,15 +26,40 @@ impl Object {
     pub fn write(&self, row: usize, out: &mut Vec<u8>) {
         out.push(b'{');
         for (lead, values) in &self.members {
-            out.extend_from_slice(lead);
+            lead.write(out);
             write(values, row, out);
         }
         out.push(b'}');
     }
 }
 
+/// Constant text. Copying a fixed length and dropping the excess is faster than copying its own.
+struct Lead {
+    padded: Vec<u8>,
+    length: usize,
+}
+
+impl Lead {
+    const STRIDE: usize = 16;
+
+    fn new(mut text: Vec<u8>) -> Self {
+        let length = text.len();
+        text.resize(length.next_multiple_of(Self::STRIDE), 0);
+        Self { padded: text, length }
+    }
+
+    #[inline(always)]
+    fn write(&self, out: &mut Vec<u8>) {
+        let end = out.len() + self.length;
+        for stride in self.padded.as_chunks::<{ Self::STRIDE }>().0 {
+            out.extend_from_slice(stride);
+        }
+        out.truncate(end);
+    }
+}
+
 /// Writes one value. JSON has no NaN or infinity, so they are null.
-#[inline]
+#[inline(always)]
 pub(super) fn write(values: &Values, row: usize, out: &mut Vec<u8>) {
     match &values.kind {
         _ if values.is_null(row) => out.extend_from_slice(b"null"),
@@ -54,6 +79,14 @@ pub(super) fn write(values: &Values, row: usize, out: &mut Vec<u8>) {
         }
         Kind::String(strings) => string(strings.value(row), out),
         Kind::StringView(strings) => string(strings.value(row), out),
+        Kind::List { .. } | Kind::Map { .. } | Kind::Struct(_) => write_nested(values, row, out),
+    }
+}
+
+/// Kept apart so that [`write`] is not recursive, and can be inlined.
+#[inline(never)]
+pub(super) fn write_nested(values: &Values, row: usize, out: &mut Vec<u8>) {
+    match &values.kind {
         Kind::Struct(object) => object.write(row, out),
         Kind::List { offsets, items } => {
             let range = offsets[row] as usize..offsets[row + 1] as usize;
@@ -69,10 +102,10 @@ pub(super) fn write(values: &Values, row: usize, out: &mut Vec<u8>) {
                 write(values, entry, out);
             });
         }
+        _ => write(values, row, out),
     }
 }
 
-#[inline(never)]
 fn sequence(
     [open, close]: [u8; 2],
     range: Range<usize>,

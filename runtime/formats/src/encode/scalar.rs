@@ -1,16 +1,21 @@
 //! The text of scalars, the same in every format.
 
+use std::cell::Cell;
 use std::io::Write;
 
 use arrow::datatypes::TimeUnit;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use chrono::{Datelike, NaiveDate};
+use chrono::{DateTime, Datelike, NaiveDate, Timelike, Utc};
+use lexical_core::ToLexical;
 
-const SECONDS_PER_DAY: i64 = 86_400;
-
+/// Written in place, as copying so few bytes from a buffer would cost as much again.
 #[inline]
-pub(super) fn integer(value: impl itoa::Integer, out: &mut Vec<u8>) {
-    out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
+pub(super) fn integer(value: impl ToLexical, out: &mut Vec<u8>) {
+    const LONGEST: usize = 20;
+    let start = out.len();
+    out.extend_from_slice(&[0; LONGEST]);
+    let length = lexical_core::write(value, &mut out[start..]).len();
+    out.truncate(start + length);
 }
 
 /// The shortest text that reads back as the same float.
@@ -46,36 +51,56 @@ pub(super) fn date(days: i32, out: &mut Vec<u8>) {
     }
 }
 
-/// RFC 3339 in UTC, with 0, 3, 6 or 9 digits of fraction. A time beyond the calendar is written as
-/// its number.
-pub(super) fn timestamp(value: i64, unit: TimeUnit, out: &mut Vec<u8>) {
-    let (seconds, nanos) = match unit {
-        TimeUnit::Second => (value, 0),
-        TimeUnit::Millisecond => split_seconds::<1_000>(value),
-        TimeUnit::Microsecond => split_seconds::<1_000_000>(value),
-        TimeUnit::Nanosecond => split_seconds::<1_000_000_000>(value),
-    };
-    let days = i32::try_from(seconds.div_euclid(SECONDS_PER_DAY));
-    let Some(date) = days.ok().and_then(NaiveDate::from_epoch_days) else {
-        return integer(value, out);
-    };
-    calendar_date(date, out);
+/// Writes times as RFC 3339 in UTC, with 0, 3, 6 or 9 digits of fraction.
+pub(super) struct Clock {
+    unit: TimeUnit,
+    /// The last second that was written, and its text. Neighbouring rows mostly share it.
+    last: Cell<(i64, [u8; 19])>,
+}
 
-    let second = seconds.rem_euclid(SECONDS_PER_DAY) as u32;
-    let ([h1, h2], [m1, m2], [s1, s2]) =
-        (digits(second / 3600), digits(second / 60 % 60), digits(second % 60));
-    out.extend_from_slice(&[b'T', h1, h2, b':', m1, m2, b':', s1, s2]);
-    if nanos > 0 {
-        out.push(b'.');
-        out.extend_from_slice(&digits::<3>(nanos / 1_000_000));
+impl Clock {
+    pub fn new(unit: TimeUnit) -> Self {
+        Self { unit, last: Cell::new((0, *b"1970-01-01T00:00:00")) }
     }
-    if nanos % 1_000_000 > 0 {
-        out.extend_from_slice(&digits::<3>(nanos / 1_000));
+
+    /// A time beyond the calendar is written as its number.
+    pub fn write(&self, value: i64, out: &mut Vec<u8>) {
+        let (second, nanos) = match self.unit {
+            TimeUnit::Second => (value, 0),
+            TimeUnit::Millisecond => split_seconds::<1_000>(value),
+            TimeUnit::Microsecond => split_seconds::<1_000_000>(value),
+            TimeUnit::Nanosecond => split_seconds::<1_000_000_000>(value),
+        };
+        match self.last.get() {
+            (last, text) if last == second => out.extend_from_slice(&text),
+            _ => match DateTime::from_timestamp_secs(second) {
+                Some(time) => self.write_second(time, out),
+                None => return integer(value, out),
+            },
+        }
+        if nanos > 0 {
+            let [m1, m2, m3] = digits(nanos / 1_000_000);
+            out.extend_from_slice(&[b'.', m1, m2, m3]);
+        }
+        if nanos % 1_000_000 > 0 {
+            out.extend_from_slice(&digits::<3>(nanos / 1_000));
+        }
+        if nanos % 1_000 > 0 {
+            out.extend_from_slice(&digits::<3>(nanos));
+        }
+        out.push(b'Z');
     }
-    if nanos % 1_000 > 0 {
-        out.extend_from_slice(&digits::<3>(nanos));
+
+    fn write_second(&self, time: DateTime<Utc>, out: &mut Vec<u8>) {
+        let start = out.len();
+        calendar_date(time.date_naive(), out);
+        let [[h1, h2], [m1, m2], [s1, s2]] =
+            [time.hour(), time.minute(), time.second()].map(digits);
+        out.extend_from_slice(&[b'T', h1, h2, b':', m1, m2, b':', s1, s2]);
+        if let Ok(text) = out[start..].try_into() {
+            self.last.set((time.timestamp(), text));
+        }
     }
-    out.push(b'Z');
 }
 
 /// Seconds and nanoseconds. The constant spares a division.

@@ -9,11 +9,12 @@ use arrow::buffer::{NullBuffer, OffsetBuffer, ScalarBuffer};
 use arrow::compute::cast;
 use arrow::datatypes::{
     ArrowPrimitiveType, DataType, Date32Type, Decimal128Type, Float32Type, Float64Type, Int64Type,
-    TimeUnit, UInt64Type,
+    UInt64Type,
 };
 use arrow::error::ArrowError;
 
-use super::{json, scalar};
+use super::json;
+use super::scalar::{self, Clock};
 
 /// One column of one batch.
 pub(super) struct Values {
@@ -34,7 +35,7 @@ pub(super) enum Kind {
     /// Numbers that Arrow has turned into text.
     Digits(StringViewArray),
     Date(ScalarBuffer<i32>),
-    Timestamp(ScalarBuffer<i64>, TimeUnit),
+    Timestamp(ScalarBuffer<i64>, Clock),
     String(StringArray),
     StringView(StringViewArray),
     Binary(LargeBinaryArray),
@@ -67,9 +68,10 @@ impl Values {
                 Kind::Digits(cast(array, &DataType::Utf8View)?.as_string_view().clone())
             }
             DataType::Date32 => Kind::Date(buffer::<Date32Type>(array)),
-            &DataType::Timestamp(unit, _) => {
-                Kind::Timestamp(buffer::<Int64Type>(&cast(array, &DataType::Int64)?), unit)
-            }
+            &DataType::Timestamp(unit, _) => Kind::Timestamp(
+                buffer::<Int64Type>(&cast(array, &DataType::Int64)?),
+                Clock::new(unit),
+            ),
             DataType::Utf8 => Kind::String(array.as_string().clone()),
             DataType::Utf8View => Kind::StringView(array.as_string_view().clone()),
             DataType::LargeBinary => Kind::Binary(array.as_binary().clone()),
@@ -105,7 +107,7 @@ impl Values {
     }
 
     /// Writes a value that is not null as text, with no quotes around it. Nested values are JSON.
-    #[inline]
+    #[inline(always)]
     pub fn write_text(&self, row: usize, out: &mut Vec<u8>) {
         match &self.kind {
             Kind::Boolean(values) => {
@@ -117,13 +119,15 @@ impl Values {
             Kind::Float64(values) => scalar::float(values[row], out),
             Kind::Decimal { values, scale } => scalar::decimal(values[row], *scale, out),
             Kind::Date(values) => scalar::date(values[row], out),
-            Kind::Timestamp(values, unit) => scalar::timestamp(values[row], *unit, out),
+            Kind::Timestamp(values, clock) => clock.write(values[row], out),
             Kind::String(values) => out.extend_from_slice(values.value(row).as_bytes()),
             Kind::StringView(values) | Kind::Digits(values) => {
                 out.extend_from_slice(values.value(row).as_bytes());
             }
             Kind::Binary(values) => scalar::base64(values.value(row), out),
-            Kind::List { .. } | Kind::Map { .. } | Kind::Struct(_) => json::write(self, row, out),
+            Kind::List { .. } | Kind::Map { .. } | Kind::Struct(_) => {
+                json::write_nested(self, row, out);
+            }
         }
     }
 

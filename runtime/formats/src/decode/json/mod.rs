@@ -4,11 +4,13 @@
 //! lay between the values of the last one (its [`shape::Shape`]), and while the next object has the
 //! same bytes there, a comparison replaces the parsing and lookup of every key.
 
+mod block;
 mod fault;
 mod framing;
 mod node;
 mod object;
 mod shape;
+mod simple;
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::Schema;

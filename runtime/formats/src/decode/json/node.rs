@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, ListArray, StructArray};
 use arrow::datatypes::{DataType, Field, FieldRef, Fields};
-use jiter::{Jiter, JiterError, NumberAny, NumberInt, Peek};
+use jiter::{Jiter, JiterError, Peek};
 
 use super::fault::{Fault, Outcome};
 use super::object::Object;
+use super::simple;
 use crate::decode::column::{Column, Nulls, Offsets};
 use crate::decode::problem::Problem;
 
@@ -60,8 +61,24 @@ impl Node {
     }
 
     /// Appends the value with which `text` starts. After a fault, the caller truncates.
-    #[inline]
+    #[inline(always)]
     pub fn read<'a>(&mut self, text: &'a [u8]) -> Outcome<'a> {
+        if let Self::Scalar(column) = self {
+            if let Some((content, rest)) = simple::string(text) {
+                if column.push_utf8(content).is_ok() {
+                    return Ok(rest);
+                }
+            } else if let Some((value, rest)) = simple::integer(text)
+                && column.try_push_integer(value)
+            {
+                return Ok(rest);
+            }
+        }
+        self.parse(text)
+    }
+
+    #[inline(never)]
+    fn parse<'a>(&mut self, text: &'a [u8]) -> Outcome<'a> {
         let text = skip_whitespace(text);
         match (&mut *self, text) {
             (_, [b'n', b'u', b'l', b'l', rest @ ..]) => {
@@ -150,20 +167,11 @@ fn read_scalar<'a>(column: &mut Column, text: &'a [u8]) -> Outcome<'a> {
     let syntax = |error: JiterError| Fault::syntax(text, &error);
     let mut parser = Jiter::new(text);
     let pushed = match (text.first().copied(), column.data_type()) {
-        (Some(b'"'), _) => column.push_str(parser.known_str().map_err(syntax)?),
+        (Some(b'"'), _) => column.push_utf8(parser.known_str().map_err(syntax)?.as_bytes()),
         (Some(first @ (b'-' | b'0'..=b'9')), data_type)
             if !matches!(data_type, DataType::Boolean | DataType::Binary) =>
         {
-            let first = Peek::new(first);
-            if data_type.is_integer() {
-                if let Ok(NumberAny::Int(NumberInt::Int(value))) = parser.known_number(first)
-                    && column.try_push_integer(value)
-                {
-                    return Ok(&text[parser.current_index()..]);
-                }
-                parser = Jiter::new(text);
-            }
-            column.push_text(parser.known_number_bytes(first).map_err(syntax)?)
+            column.push_text(parser.known_number_bytes(Peek::new(first)).map_err(syntax)?)
         }
         (Some(first @ (b't' | b'f')), DataType::Boolean | DataType::Utf8) => {
             parser.known_bool(Peek::new(first)).map_err(syntax)?;
@@ -190,15 +198,19 @@ fn describe(data_type: &DataType) -> &'static str {
 }
 
 /// Passes over the value with which `text` starts, checking only its syntax.
-#[inline]
+#[inline(always)]
 pub(super) fn skip(text: &[u8]) -> Outcome<'_> {
-    let mut parser = Jiter::new(text);
-    let skipped = match text.first() {
-        Some(b'"') => parser.known_bytes().map(drop),
-        Some(&first @ b'0'..=b'9') => parser.known_number_bytes(Peek::new(first)).map(drop),
-        _ => parser.next_skip(),
+    let rest = match text.first() {
+        Some(b'"') => simple::string(text).map(|(_, rest)| rest),
+        _ => simple::integer(text).map(|(_, rest)| rest),
     };
-    match skipped {
+    rest.map_or_else(|| skip_by_parsing(text), Ok)
+}
+
+#[inline(never)]
+fn skip_by_parsing(text: &[u8]) -> Outcome<'_> {
+    let mut parser = Jiter::new(text);
+    match parser.next_skip() {
         Ok(()) => Ok(&text[parser.current_index()..]),
         Err(error) => Err(Fault::syntax(text, &error)),
     }

@@ -45,10 +45,11 @@ impl Object {
                     text = skip(text)?;
                     continue;
                 }
-                Action::Fill(column) => column,
-                Action::Refill(column) => {
-                    self.columns[column].truncate(self.rows);
-                    misfits.retain(|(other, _)| *other != column);
+                Action::Fill { column, replaces } => {
+                    if replaces {
+                        self.columns[column].truncate(self.rows);
+                        misfits.retain(|(other, _)| *other != column);
+                    }
                     column
                 }
             };

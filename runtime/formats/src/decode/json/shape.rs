@@ -3,6 +3,7 @@
 use arrow::datatypes::Fields;
 use jiter::Jiter;
 
+use super::block::{BLOCK_BYTES, Block};
 use super::fault::Fault;
 use crate::decode::names::{Fit, Names};
 
@@ -11,10 +12,8 @@ use crate::decode::names::{Fit, Names};
 pub(super) enum Action {
     /// A value that nobody wants.
     Skip,
-    /// The value of this used column.
-    Fill(usize),
-    /// A value that replaces the one that this column already got from this object.
-    Refill(usize),
+    /// The value of a used column, which `replaces` one that this object has already given it.
+    Fill { column: usize, replaces: bool },
     /// Nothing: the gap closed the object.
     Close { filled_all: bool },
 }
@@ -25,13 +24,11 @@ struct Gap {
     start: usize,
     length: usize,
     /// Its first bytes and a mask of them, so that one comparison settles most gaps.
-    prefix: u128,
-    mask: u128,
+    prefix: Block,
+    mask: u32,
     action: Action,
     fit: Option<Fit>,
 }
-
-const PREFIX_BYTES: usize = size_of::<u128>();
 
 /// The gaps of the last object. An action depends only on its own gap and those before it, so it
 /// holds for any object that has matched that far.
@@ -57,28 +54,29 @@ impl Shape {
     }
 
     /// Crosses an object's gap number `index`, with which `text` starts.
-    #[inline]
+    #[inline(always)]
     pub fn cross<'a>(&mut self, index: usize, text: &'a [u8]) -> Result<(Action, &'a [u8]), Fault> {
-        match self.gaps.get(index) {
-            Some(gap) if self.matches(gap, text) => Ok((gap.action, &text[gap.length..])),
-            _ => self.learn(index, text),
+        if !self.gaps.get(index).is_some_and(|gap| self.matches(gap, text)) {
+            self.learn(index, text)?;
         }
+        let gap = &self.gaps[index];
+        Ok((gap.action, &text[gap.length..]))
     }
 
-    #[inline]
+    #[inline(always)]
     fn matches(&self, gap: &Gap, text: &[u8]) -> bool {
         match text.first_chunk() {
-            Some(&prefix) if gap.length <= PREFIX_BYTES => {
-                u128::from_le_bytes(prefix) & gap.mask == gap.prefix
+            Some(&block) if gap.length <= BLOCK_BYTES => {
+                Block(block).equal_to(gap.prefix) & gap.mask == gap.mask
             }
-            None if gap.length == 1 => text.first() == Some(&(gap.prefix as u8)),
+            None if gap.length == 1 => text.first() == gap.prefix.0.first(),
             _ => text.starts_with(&self.bytes[gap.start..][..gap.length]),
         }
     }
 
     /// Parses the gap, and remembers it in place of all gaps from `index` on.
     #[inline(never)]
-    fn learn<'a>(&mut self, index: usize, text: &'a [u8]) -> Result<(Action, &'a [u8]), Fault> {
+    fn learn(&mut self, index: usize, text: &[u8]) -> Result<(), Fault> {
         self.forget_from(index);
         let mut parser = Jiter::new(text);
         let key = if index == 0 { parser.known_object() } else { parser.next_key() };
@@ -92,20 +90,20 @@ impl Shape {
             parser.peek().ok();
         }
 
-        let (gap, rest) = text.split_at(parser.current_index());
-        let short = gap.len().min(PREFIX_BYTES);
-        let mut prefix = [0; PREFIX_BYTES];
+        let gap = parser.slice_to_current(0);
+        let short = gap.len().min(BLOCK_BYTES);
+        let mut prefix = [0; BLOCK_BYTES];
         prefix[..short].copy_from_slice(&gap[..short]);
         self.gaps.push(Gap {
             start: self.bytes.len(),
             length: gap.len(),
-            prefix: u128::from_le_bytes(prefix),
-            mask: u128::MAX >> (8 * (PREFIX_BYTES - short)),
+            prefix: Block(prefix),
+            mask: (1 << short) - 1,
             action,
             fit,
         });
         self.bytes.extend_from_slice(gap);
-        Ok((action, rest))
+        Ok(())
     }
 
     /// Of the keys that name one column, the last wins unless an earlier one fits better.
@@ -113,8 +111,8 @@ impl Shape {
         let found = self.names.find(key).and_then(|(field, fit)| Some((self.columns[field]?, fit)));
         let Some((column, fit)) = found else { return (Action::Skip, None) };
         let action = match self.fits[column] {
-            None => Action::Fill(column),
-            Some(earlier) if earlier <= fit => Action::Refill(column),
+            None => Action::Fill { column, replaces: false },
+            Some(earlier) if earlier <= fit => Action::Fill { column, replaces: true },
             Some(_) => return (Action::Skip, None),
         };
         self.fits[column] = Some(fit);
@@ -127,7 +125,7 @@ impl Shape {
         self.gaps.truncate(index);
         self.fits.fill(None);
         for gap in &self.gaps {
-            if let Action::Fill(column) | Action::Refill(column) = gap.action {
+            if let Action::Fill { column, .. } = gap.action {
                 self.fits[column] = gap.fit;
             }
         }

@@ -49,7 +49,7 @@ fn rows_are_counted_when_no_column_is_used() {
 
 #[test]
 fn resuming_after_any_chunk_yields_the_remaining_rows() {
-    const ROWS: usize = 3000;
+    const ROWS: usize = 5000;
     let note = "é".repeat(300);
     let rows = |row: &dyn Fn(usize) -> String| String::from_iter((0..ROWS).map(row));
     let table = format!("Title\r\nnote;id\r\n{}", rows(&|id| format!("\"{note}\r\n\";{id}\r\n")));
@@ -75,7 +75,7 @@ fn resuming_after_any_chunk_yields_the_remaining_rows() {
             all.extend(chunk.lines.iter().copied().zip(super::outcomes(&chunk.decoded)));
             (position, chunks) = (decoder.position(), chunks + 1);
         }
-        assert!(chunks > 3 && all == expected, "{chunks} chunks, {} rows", all.len());
+        assert!(chunks > 2 && all == expected, "{chunks} chunks, {} rows", all.len());
         let cut = open(&decoding, &bytes[..bytes.len() / 2], position);
         assert!(matches!(cut, Err(FormatError::Shrunk { .. })));
     }

@@ -92,6 +92,9 @@ impl Producer {
             }
             DataType::Struct(fields) => self.object(fields),
             _ if self.dice.one_in(6) => self.dice.pick(NUMBERS).to_owned(),
+            DataType::Int64 | DataType::UInt64 => {
+                (self.dice.bits() >> self.dice.below(64)).to_string()
+            }
             _ => self.dice.below(100).to_string(),
         };
         format!("{}{text}{}", self.space(), self.space())
