@@ -1,0 +1,175 @@
+//! The job as a whole: its size, place, parameters and checkpoints.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::{ResourceRequirements, Toleration};
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{AnyValue, Count, OnError, Step, StreamJobStatus};
+
+/// The region of sources that name none.
+pub const MAIN_REGION: &str = "main";
+
+/// What the job does, and how it is to be run.
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "millrace.dev",
+    version = "v1alpha1",
+    kind = "StreamJob",
+    doc = "A stream-processing job: a graph of steps from sources to sinks.",
+    namespaced,
+    shortname = "sj",
+    status = "StreamJobStatus",
+    derive = "PartialEq",
+    scale(
+        spec_replicas_path = ".spec.width",
+        status_replicas_path = ".status.width",
+        label_selector_path = ".status.selector"
+    ),
+    printcolumn = r#"{"name": "Phase", "type": "string", "jsonPath": ".status.phase"}"#,
+    printcolumn = r#"{"name": "Ready", "type": "string", "jsonPath": ".status.conditions[?(@.type==\"Ready\")].status"}"#,
+    printcolumn = r#"{"name": "Width", "type": "integer", "jsonPath": ".spec.width"}"#,
+    printcolumn = r#"{"name": "Dead letters", "type": "integer", "jsonPath": ".status.deadLetters"}"#,
+    printcolumn = r#"{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}"#,
+    printcolumn = r#"{"name": "Message", "type": "string", "priority": 1, "jsonPath": ".status.conditions[?(@.type==\"Ready\")].message"}"#
+)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct StreamJobSpec {
+    /// The number of channels, and so pods, of the region `main` and of each region that names
+    /// no width. `kubectl scale` edits it.
+    #[serde(default = "one")]
+    #[schemars(range(min = 1, max = 1024))]
+    pub width: i32,
+
+    /// Where the job's pods may run.
+    pub placement: Option<Placement>,
+
+    /// The requests and limits of each worker.
+    pub resources: Option<ResourceRequirements>,
+
+    /// A partial pod template, merged over that of every pod of the job. Millrace's own container
+    /// is called `millrace`.
+    pub pod_template: Option<AnyValue>,
+
+    /// The image of the job's pods. The default is the controller's own.
+    pub image: Option<String>,
+
+    /// Groups of steps that share pods, by name. What a region leaves unset follows the job.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub regions: BTreeMap<String, Region>,
+
+    /// Named values: `$NAME` in SQL, and `$(NAME)` in connector settings, widths and spans.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub parameters: BTreeMap<String, Parameter>,
+
+    /// How often state is saved, and where. Checkpoints are always on.
+    pub checkpoint: Option<Checkpoint>,
+
+    /// What becomes of a row that cannot be processed, in steps that do not say.
+    pub on_error: Option<OnError>,
+
+    /// The graph. Each step reads the one above it, unless it has `from`.
+    pub steps: Vec<Step>,
+}
+
+fn one() -> i32 {
+    1
+}
+
+/// The nodes that pods may run on.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Placement {
+    /// Tags that a node must all carry. The tag `ssd` is the node label
+    /// `tag.millrace.dev/ssd=true`; a tag `key=value` is that node label.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tags: Vec<String>,
+
+    /// The node taints that the pods put up with.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tolerations: Vec<Toleration>,
+}
+
+/// Steps that share pods.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Region {
+    /// The number of channels, and so pods: a number, or `$(NAME)`.
+    pub width: Option<Count>,
+
+    /// Where the region's pods may run.
+    pub placement: Option<Placement>,
+
+    /// The requests and limits of each of the region's workers.
+    pub resources: Option<ResourceRequirements>,
+}
+
+/// A named value. One with neither `value` nor `default` refuses the job.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Parameter {
+    /// A SQL type, such as `string`, `bigint`, `double` or `timestamp`. The default is the type
+    /// of the value as it is written.
+    #[serde(rename = "type")]
+    pub data_type: Option<String>,
+
+    /// Stands in when there is no `value`.
+    pub default: Option<AnyValue>,
+
+    /// The value. `millrace run --set NAME=VALUE` sets it.
+    pub value: Option<AnyValue>,
+}
+
+/// How often state is saved, and where.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Checkpoint {
+    /// The time between checkpoints, and so the longest that output waits. The default is `1s`.
+    pub interval: Option<String>,
+
+    /// The volume that holds checkpoints, the journal and dead letters.
+    pub volume: Option<Volume>,
+}
+
+/// A persistent volume that only the job's coordinator mounts.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Volume {
+    /// The size to claim. The default is `1Gi`.
+    pub size: Option<Quantity>,
+
+    /// The storage class. The default is the cluster's.
+    pub storage_class_name: Option<String>,
+
+    /// The claim's access mode. The default, `ReadWriteOnce`, is enough at any width.
+    pub access_mode: Option<AccessMode>,
+
+    /// An existing claim to use instead of making one. It is never deleted.
+    pub claim_name: Option<String>,
+
+    /// What becomes of the claim when the job is deleted. With `Retain`, the default, applying
+    /// the job again resumes it.
+    pub on_delete: Option<OnDelete>,
+}
+
+/// The access modes of a PersistentVolumeClaim that allow writing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[expect(missing_docs, reason = "a CRD cannot describe the single values of an enum")]
+pub enum AccessMode {
+    #[default]
+    ReadWriteOnce,
+    ReadWriteOncePod,
+    ReadWriteMany,
+}
+
+/// What becomes of a claim when its job is deleted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[expect(missing_docs, reason = "a CRD cannot describe the single values of an enum")]
+pub enum OnDelete {
+    #[default]
+    Retain,
+    Delete,
+}

@@ -1,0 +1,124 @@
+//! A job, typed and checked, as the engine sees it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::{Guarantee, OperatorFactory, Sink, Source, Timing};
+
+/// Turns a job's spec, as JSON, into its plan, or says what is wrong with it.
+///
+/// It is a pure function, so the coordinator and its workers send each other specs, not plans.
+pub type Planner = Arc<dyn Fn(&str) -> Result<Plan, String> + Send + Sync>;
+
+/// An index into [`Plan::nodes`].
+pub type NodeId = usize;
+
+/// The graph of a job.
+pub struct Plan {
+    /// Every node stands after its inputs.
+    pub nodes: Vec<Node>,
+    /// The regions that hold a node, by name.
+    pub regions: BTreeMap<String, Region>,
+    /// The time from one checkpoint to the next.
+    pub checkpoint_interval: Duration,
+}
+
+impl Plan {
+    /// Each source's and sink's step, with what becomes of its rows in a crash.
+    pub fn guarantees(&self) -> Vec<(&str, Guarantee)> {
+        let guarantee = |work: &Work| match work {
+            Work::Source(source, _) => Some(source.guarantee()),
+            Work::Operator(_) => None,
+            Work::Sink(sink) => Some(sink.guarantee()),
+        };
+        self.nodes.iter().filter_map(|node| Some((&*node.step, guarantee(&node.work)?))).collect()
+    }
+}
+
+/// Steps that share pods.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Region {
+    /// The number of channels.
+    pub width: usize,
+}
+
+/// A step, or a part of one: an aggregate, say, combines rows before its shuffle and after it.
+pub struct Node {
+    /// The step's name. State, watermarks and counts are filed under it.
+    pub step: String,
+    /// What the node does.
+    pub work: Work,
+    /// Where it runs.
+    pub region: String,
+    /// The number of its channels: the region's width, or 1 if it must see every row.
+    pub width: usize,
+    /// What it reads. Several inputs are a union.
+    pub inputs: Vec<Input>,
+    /// What becomes of the rows that it rejects.
+    pub on_error: OnError,
+    /// Describes the layout and meaning of its saved state, if it has any. A checkpoint with
+    /// another signature would be misread, and so is refused.
+    pub signature: Option<String>,
+    /// Whether its output is the step's, and so counts as the step's rows.
+    pub ends_step: bool,
+}
+
+/// The three kinds of node.
+#[derive(Clone)]
+pub enum Work {
+    /// Reads from outside.
+    Source(Arc<dyn Source>, Timing),
+    /// Turns rows into rows.
+    Operator(Arc<dyn OperatorFactory>),
+    /// Writes to outside.
+    Sink(Arc<dyn Sink>),
+}
+
+/// What becomes of a rejected row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OnError {
+    /// It goes to the readers of [`Port::Rejected`], or becomes a dead letter if there are none.
+    Divert,
+    /// It stops the job.
+    Fail,
+}
+
+/// One edge of the graph, seen from the node that reads it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Input {
+    /// The node that is read.
+    pub node: NodeId,
+    /// Which of its outputs.
+    pub port: Port,
+    /// How rows find their channel.
+    pub routing: Routing,
+    /// The columns of that output that the reader takes, in the reader's order.
+    pub columns: Vec<usize>,
+}
+
+/// The outputs of a node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Port {
+    /// Its results.
+    Rows,
+    /// Its [`Rejection`](crate::Rejection)s.
+    Rejected,
+}
+
+/// How the rows of an edge find their channel.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Routing {
+    /// Each channel feeds its namesake. Both nodes have the same region and width.
+    Forward,
+    /// The rows of a [`Lane`](crate::Lane) stay together; others go by the sender's channel.
+    ByLane,
+    /// Row by row, from channel 0.
+    RoundRobin,
+    /// To the owner of the key group of these columns of the sender's output.
+    ByKey(Vec<usize>),
+    /// To the owner of the key group that stands in this column of the sender's output.
+    ByKeyGroup(usize),
+    /// Every row to every channel.
+    Broadcast,
+}

@@ -1,0 +1,44 @@
+//! Where rows get their time from.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use crate::OperatorFactory;
+
+/// Nanoseconds since the Unix epoch.
+///
+/// As a watermark, it says that earlier rows are no longer waited for. `Time::MIN` promises
+/// nothing, and `Time::MAX` is the end of the input.
+pub type Time = i64;
+
+/// The wall clock.
+pub fn now() -> Time {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, nanos)
+}
+
+/// A span in the unit of [`Time`], capped at the longest that fits.
+pub fn nanos(span: Duration) -> i64 {
+    i64::try_from(span.as_nanos()).unwrap_or(i64::MAX)
+}
+
+/// How a source's rows are placed in time.
+#[derive(Clone)]
+pub enum Timing {
+    /// No step asks, so no times are kept.
+    Untimed,
+    /// By the broker's timestamp, or else the moment of reading.
+    Arrival,
+    /// By the rows' own content.
+    Event(EventTime),
+}
+
+/// The rules of event time.
+#[derive(Clone)]
+pub struct EventTime {
+    /// Sets [`Batch::times`](crate::Batch::times), and rejects the rows that have no usable time.
+    pub stamp: Arc<dyn OperatorFactory>,
+    /// How far a partition's watermark stays behind its highest time.
+    pub lag: Duration,
+    /// After how long a silent partition stops holding the watermark back.
+    pub idle_after: Option<Duration>,
+}
