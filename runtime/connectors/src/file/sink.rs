@@ -1,0 +1,159 @@
+//! Writes part files, which are hidden until their checkpoint is durable.
+
+use std::fs::{self, File};
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::anyhow;
+use bytes::Bytes;
+use millrace_dataflow::{Batch, Committer, Context, Fault, Guarantee, Rejection, Result, Sink};
+use millrace_dataflow::{Staging, Writer};
+use millrace_formats::Encoding;
+
+use super::cannot;
+use super::part::{PartNames, hidden};
+
+/// Writes one file for each channel and checkpoint that has rows.
+#[derive(Clone)]
+pub struct FileSink {
+    directory: PathBuf,
+    encoding: Encoding,
+}
+
+impl FileSink {
+    /// A sink into `directory`, which is made if it is missing and may be shared.
+    pub fn new(directory: PathBuf, encoding: Encoding) -> Self {
+        Self { directory, encoding }
+    }
+}
+
+impl Sink for FileSink {
+    fn guarantee(&self) -> Guarantee {
+        Guarantee::ExactlyOnce
+    }
+
+    fn committer(&self, context: &Context, writer: usize) -> Result<Box<dyn Committer>> {
+        let directory = self.directory.clone();
+        fs::create_dir_all(&directory).map_err(cannot("make the directory", &directory))?;
+        Ok(Box::new(Renamer { directory, names: PartNames::new(context, writer) }))
+    }
+
+    fn writer(&self, context: &Context) -> Result<Box<dyn Writer>> {
+        Ok(Box::new(PartWriter {
+            sink: self.clone(),
+            names: PartNames::new(context, context.channel.index),
+            sequence: 0,
+            part: None,
+            text: Vec::new(),
+        }))
+    }
+}
+
+/// A hidden file that is being written.
+struct Part {
+    name: String,
+    path: PathBuf,
+    file: File,
+}
+
+impl Part {
+    fn append(&mut self, bytes: &[u8]) -> Result<()> {
+        self.file.write_all(bytes).map_err(cannot("write", &self.path))
+    }
+}
+
+struct PartWriter {
+    sink: FileSink,
+    names: PartNames,
+    sequence: u64,
+    part: Option<Part>,
+    text: Vec<u8>,
+}
+
+impl PartWriter {
+    fn start_part(&mut self) -> Result<Part> {
+        let FileSink { directory, encoding } = &self.sink;
+        let name = self.names.name(self.sequence, encoding.format().extension());
+        self.sequence += 1;
+        let path = directory.join(hidden(&name));
+        let file = File::create_new(&path).map_err(cannot("create", &path))?;
+        let mut part = Part { name, path, file };
+        part.append(&encoding.file_header())?;
+        Ok(part)
+    }
+}
+
+impl Writer for PartWriter {
+    fn write(&mut self, batch: &Batch, _: &mut Vec<Rejection>) -> Result<()> {
+        self.text.clear();
+        self.sink.encoding.append_to_file(&batch.rows, &mut self.text);
+        if self.text.is_empty() {
+            return Ok(());
+        }
+        let part = self.part.take().map_or_else(|| self.start_part(), Ok)?;
+        self.part.insert(part).append(&self.text)
+    }
+
+    fn stage(&mut self) -> Result<Option<Staging>> {
+        let Some(Part { name, path, file }) = self.part.take() else { return Ok(None) };
+        let directory = self.sink.directory.clone();
+        Ok(Some(Box::new(move || {
+            file.sync_all().map_err(cannot("sync", &path))?;
+            sync_directory(&directory)?;
+            Ok(name.into())
+        })))
+    }
+}
+
+/// A part that was never staged is in no checkpoint, and the job may never start again.
+impl Drop for PartWriter {
+    fn drop(&mut self) {
+        if let Some(part) = &self.part {
+            // What stays behind is left to `discard_abandoned`.
+            let _ = fs::remove_file(&part.path);
+        }
+    }
+}
+
+struct Renamer {
+    directory: PathBuf,
+    names: PartNames,
+}
+
+impl Committer for Renamer {
+    fn release(&mut self, _: u64, staged: Bytes) -> Result<()> {
+        let name = str::from_utf8(&staged).map_err(Fault::fatal)?;
+        let (from, to) = (self.directory.join(hidden(name)), self.directory.join(name));
+        match fs::rename(&from, &to) {
+            Err(cause) if cause.kind() == ErrorKind::NotFound => {
+                if !to.try_exists().map_err(cannot("look for", &to))? {
+                    return Err(Fault::fatal(anyhow!(
+                        "the last checkpoint's output {} is missing, and so is its hidden form; \
+                         put it back, or start the job afresh",
+                        to.display()
+                    )));
+                }
+            }
+            renamed => renamed.map_err(cannot("rename", &from))?,
+        }
+        sync_directory(&self.directory)
+    }
+
+    fn discard_abandoned(&mut self) -> Result<()> {
+        for entry in fs::read_dir(&self.directory).map_err(cannot("list", &self.directory))? {
+            let entry = entry.map_err(cannot("list", &self.directory))?;
+            if entry.file_name().to_str().is_some_and(|name| self.names.is_abandoned(name)) {
+                match fs::remove_file(entry.path()) {
+                    // Its writer may have removed it just now.
+                    Err(cause) if cause.kind() == ErrorKind::NotFound => {}
+                    removed => removed.map_err(cannot("remove", &entry.path()))?,
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn sync_directory(directory: &Path) -> Result<()> {
+    File::open(directory).and_then(|handle| handle.sync_all()).map_err(cannot("sync", directory))
+}

@@ -1,0 +1,148 @@
+//! Finds a source's partitions, and where each starts and ends.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Context as _;
+use millrace_dataflow::{Context, Guarantee, Lane, Partition, Reader, Result, Source, Time};
+use rdkafka::Offset;
+
+use super::TopicPartition;
+use super::client::Client;
+use super::cluster::Cluster;
+use super::cursor::Cursor;
+use super::reader::{Claim, KafkaReader};
+use super::settings::topic_objection;
+use super::watch::Watch;
+use crate::{Metadata, RowShape, SettingError, position};
+
+/// Where a partition without a saved position starts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Start {
+    /// At the oldest message that is kept.
+    Earliest,
+    /// After the last committed message.
+    Latest,
+    /// At the first message with this timestamp or a later one.
+    At(Time),
+}
+
+/// The settings of a [`KafkaSource`].
+#[derive(Clone)]
+pub struct KafkaSourceSettings {
+    /// Brokers to start from, each as `host:port`.
+    pub brokers: Vec<String>,
+    /// The topics.
+    pub topics: Vec<String>,
+    /// Where reading starts.
+    pub start: Start,
+    /// Whether reading ends where the topics ended when it first started.
+    pub until_latest: bool,
+    /// Further librdkafka properties.
+    pub properties: BTreeMap<String, String>,
+}
+
+/// Reads the committed messages of Kafka topics.
+pub struct KafkaSource {
+    cluster: Cluster,
+    topics: BTreeSet<String>,
+    start: Start,
+    until_latest: bool,
+    shape: RowShape,
+}
+
+impl KafkaSource {
+    /// The metadata that it offers.
+    pub const METADATA: &[Metadata] = &[
+        Metadata::Topic,
+        Metadata::Key,
+        Metadata::Partition,
+        Metadata::Offset,
+        Metadata::Timestamp,
+        Metadata::Payload,
+    ];
+
+    /// Checks the settings.
+    pub fn new(settings: KafkaSourceSettings, shape: RowShape) -> Result<Self, SettingError> {
+        let KafkaSourceSettings { brokers, topics, start, until_latest, properties } = settings;
+        let cluster = Cluster::new(&brokers, properties)?;
+        if topics.is_empty() {
+            return Err(SettingError::new("topics", "name at least one topic"));
+        }
+        if let Some(objection) = topics.iter().find_map(|topic| topic_objection(topic)) {
+            return Err(SettingError::new("topics", objection));
+        }
+        Ok(Self { cluster, topics: topics.into_iter().collect(), start, until_latest, shape })
+    }
+
+    /// Completes the saved positions with what the brokers say now.
+    fn cursors(
+        &self,
+        client: &Client,
+        places: &[TopicPartition],
+        saved: &[Option<Cursor>],
+    ) -> Result<Vec<Cursor>> {
+        // Asked first, so that no message falls between a time that is not reached and the end.
+        let ends = client.bounds(places, Offset::End)?;
+        let beginnings = client.bounds(places, Offset::Beginning)?;
+        let starts = match self.start {
+            Start::Earliest => beginnings.iter().copied().map(Some).collect(),
+            Start::Latest => vec![None; places.len()],
+            Start::At(time) => {
+                let millis = time.max(0).cast_unsigned().div_ceil(1_000_000).cast_signed();
+                client.offsets(places, Offset::Offset(millis))?
+            }
+        };
+
+        let resumed = places.iter().zip(saved).filter(|(_, saved)| saved.is_some());
+        let resumed_topics: BTreeSet<_> = resumed.map(|(place, _)| &place.topic).collect();
+        let cursors = saved.iter().enumerate().map(|(index, saved)| {
+            let next = match saved {
+                Some(saved) => saved.next,
+                // It was added to its topic after the job had started, so all of it is new.
+                None if resumed_topics.contains(&places[index].topic) => beginnings[index],
+                None => starts[index].unwrap_or(ends[index]),
+            };
+            let end = saved.and_then(|saved| saved.end).unwrap_or(ends[index]);
+            Cursor::new(next, self.until_latest.then_some(end))
+        });
+        Ok(cursors.collect())
+    }
+}
+
+impl Source for KafkaSource {
+    fn guarantee(&self) -> Guarantee {
+        Guarantee::ExactlyOnce
+    }
+
+    fn partitions(&self) -> Result<Vec<String>> {
+        let client = Client::new(&self.cluster)?;
+        let mut names = Vec::new();
+        for topic in &self.topics {
+            let name = |number| TopicPartition { topic: topic.clone(), number }.to_string();
+            names.extend((0..client.partition_count(topic)?).map(name));
+        }
+        Ok(names)
+    }
+
+    fn open(&self, _: &Context, partitions: &[Partition]) -> Result<Box<dyn Reader>> {
+        let places = partitions.iter().map(|partition| TopicPartition::parse(&partition.name));
+        let places: Vec<_> = places.collect::<Option<_>>().context("not a Kafka partition")?;
+        let saved: Vec<_> = partitions.iter().map(position::saved).collect::<Result<_>>()?;
+
+        let client = Client::new(&self.cluster)?;
+        let mut sizes = BTreeMap::new();
+        // A finite read leaves out partitions that are added, as it does messages.
+        for topic in self.topics.iter().filter(|_| !self.until_latest) {
+            sizes.insert(topic.clone(), client.partition_count(topic)?);
+        }
+        let cursors = self.cursors(&client, &places, &saved)?;
+        let watch = Watch::start(client.clone(), places.clone(), sizes)?;
+
+        let claims = partitions.iter().zip(places).zip(cursors).enumerate();
+        let claims = claims.map(|(index, ((Partition { name, number, .. }, place), cursor))| {
+            let lane = Lane { name: name.clone(), partition: index, spread: *number };
+            Claim { place, lane, cursor }
+        });
+        Ok(Box::new(KafkaReader::start(client, watch, claims.collect(), self.shape.clone())?))
+    }
+}

@@ -1,0 +1,115 @@
+//! Stages messages in checkpoints, and publishes them once those are durable.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use bytes::Bytes;
+use millrace_dataflow::{Committer, Context, Guarantee, Result, Sink, Writer};
+use rumqttc::v5::mqttbytes::QoS;
+
+use super::MAX_PACKET_BYTES;
+use super::broker::{Broker, guarantee, parse_qos};
+use super::publisher::Publisher;
+use super::topic::topic_objection;
+use crate::outbox::{Gate, Message, Outbox, Staged};
+use crate::{MessageShape, SettingError, Topic};
+
+/// The most that a packet adds to its topic and payload.
+const FRAMING_BYTES: usize = 10;
+
+/// The settings of an [`MqttSink`].
+#[derive(Clone)]
+pub struct MqttSinkSettings {
+    /// The broker, as `mqtt://[user:password@]host[:port]`.
+    pub url: String,
+    /// The quality of service.
+    pub qos: i64,
+    /// Whether the broker keeps each topic's last message for later subscribers.
+    pub retain: bool,
+}
+
+/// Publishes to MQTT. A crash during a release repeats that checkpoint's messages.
+#[derive(Clone)]
+pub struct MqttSink {
+    broker: Broker,
+    qos: QoS,
+    retain: bool,
+    shape: MessageShape,
+    limit: PacketLimit,
+}
+
+impl MqttSink {
+    /// Checks the settings.
+    pub fn new(settings: MqttSinkSettings, shape: MessageShape) -> Result<Self, SettingError> {
+        let MqttSinkSettings { url, qos, retain } = settings;
+        let (broker, qos) = (Broker::parse(&url)?, parse_qos(qos)?);
+        if let Topic::Fixed(topic) = &shape.topic
+            && let Some(objection) = topic_objection(topic)
+        {
+            return Err(SettingError::new("topic", objection));
+        }
+        let limit = PacketLimit(Arc::new(AtomicU32::new(MAX_PACKET_BYTES)));
+        Ok(Self { broker, qos, retain, shape, limit })
+    }
+
+    fn connect(&self, context: &Context, writer: usize) -> Result<Publisher> {
+        // A superseded writer must not push its successor off the broker.
+        context.host.confirm_epoch()?;
+        let id = format!("millrace-{}-{}-{writer}", context.identity.incarnation, context.step);
+        let publisher = Publisher::connect(&self.broker, id, self.qos)?;
+        let limit = publisher.max_packet_bytes.unwrap_or(MAX_PACKET_BYTES);
+        self.limit.0.store(limit, Ordering::Relaxed);
+        Ok(publisher)
+    }
+}
+
+impl Sink for MqttSink {
+    fn guarantee(&self) -> Guarantee {
+        guarantee(self.qos)
+    }
+
+    fn committer(&self, context: &Context, writer: usize) -> Result<Box<dyn Committer>> {
+        let publisher = self.connect(context, writer)?;
+        Ok(Box::new(MqttCommitter {
+            sink: self.clone(),
+            context: context.clone(),
+            writer,
+            publisher,
+        }))
+    }
+
+    fn writer(&self, context: &Context) -> Result<Box<dyn Writer>> {
+        Ok(Box::new(Outbox::new(context, self.shape.clone(), self.limit.clone())))
+    }
+}
+
+/// The largest packet that the broker takes. Committers learn it, and start before the writers.
+#[derive(Clone)]
+struct PacketLimit(Arc<AtomicU32>);
+
+impl Gate for PacketLimit {
+    fn objection(&mut self, message: &Message<'_>) -> Result<Option<String>> {
+        let size = message.topic.len() + message.value.len() + FRAMING_BYTES;
+        let limit = self.0.load(Ordering::Relaxed) as usize;
+        if size > limit {
+            return Ok(Some(format!("the message needs {size} bytes; the broker takes {limit}")));
+        }
+        Ok(topic_objection(message.topic))
+    }
+}
+
+struct MqttCommitter {
+    sink: MqttSink,
+    context: Context,
+    writer: usize,
+    publisher: Publisher,
+}
+
+impl Committer for MqttCommitter {
+    fn release(&mut self, _: u64, staged: Bytes) -> Result<()> {
+        if !self.publisher.is_connected() {
+            self.publisher = self.sink.connect(&self.context, self.writer)?;
+        }
+        self.publisher.publish(&Staged::read(&staged)?.messages, self.sink.retain)
+    }
+}

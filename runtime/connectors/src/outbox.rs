@@ -1,0 +1,162 @@
+//! From rows to staged messages: the writer of every sink that sends to a broker.
+
+use std::{iter, mem};
+
+use anyhow::anyhow;
+use arrow::array::{Array, AsArray};
+use bytes::Bytes;
+use millrace_dataflow::{Batch, Context, Epoch, Fault, Rejection, Result, Staging, Writer};
+use millrace_formats::Encoding;
+use serde::{Deserialize, Serialize, Serializer};
+
+/// How rows become messages.
+#[derive(Clone)]
+pub struct MessageShape {
+    /// Gives each message's value.
+    pub encoding: Encoding,
+    /// How many of a batch's first columns go to `encoding`.
+    pub value_columns: usize,
+    /// Gives each message's topic.
+    pub topic: Topic,
+    /// The index of the binary column that gives each message's key.
+    pub key: Option<usize>,
+}
+
+/// Where messages go.
+#[derive(Clone)]
+pub enum Topic {
+    /// To this topic.
+    Fixed(String),
+    /// To the topic in the text column with this index. A null or illegal one rejects its row.
+    Column(usize),
+}
+
+/// One row on its way to a broker.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Message<'a> {
+    pub topic: &'a str,
+    pub key: Option<&'a [u8]>,
+    pub value: &'a [u8],
+}
+
+impl Message<'_> {
+    /// The bytes of its key and value.
+    pub fn size(&self) -> usize {
+        self.key.map_or(0, <[u8]>::len) + self.value.len()
+    }
+}
+
+/// Knows what a broker would refuse. A checkpoint that held such a message could not be released.
+pub(crate) trait Gate: Send {
+    /// Why `message` cannot be sent, if it cannot.
+    fn objection(&mut self, message: &Message<'_>) -> Result<Option<String>>;
+}
+
+/// Staged bytes are the writer's [`Epoch`] and then one of these for each message, in postcard.
+#[derive(Serialize, Deserialize)]
+struct Stored<'a> {
+    /// Absent where it is that of the message before.
+    topic: Option<&'a str>,
+    #[serde(borrow)]
+    key: Option<Blob<'a>>,
+    value: Blob<'a>,
+}
+
+#[derive(Deserialize)]
+struct Blob<'a>(&'a [u8]);
+
+/// In one piece, where a plain slice would go byte by byte.
+impl Serialize for Blob<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(self.0)
+    }
+}
+
+/// Keeps messages in memory until a barrier makes them part of a checkpoint.
+pub(crate) struct Outbox<G> {
+    shape: MessageShape,
+    gate: G,
+    epoch: Epoch,
+    staged: Vec<u8>,
+}
+
+impl<G: Gate> Outbox<G> {
+    pub fn new(context: &Context, shape: MessageShape, gate: G) -> Self {
+        Self { shape, gate, epoch: context.epoch, staged: Vec::new() }
+    }
+}
+
+impl<G: Gate> Writer for Outbox<G> {
+    fn write(&mut self, batch: &Batch, rejected: &mut Vec<Rejection>) -> Result<()> {
+        let MessageShape { encoding, value_columns, topic, key } = &self.shape;
+        let values = encoding.messages(&batch.rows.project(&Vec::from_iter(0..*value_columns))?);
+        let keys = key.map(|column| batch.rows.column(column).as_binary::<i32>());
+        let topics: Box<dyn Iterator<Item = Option<&str>>> = match topic {
+            Topic::Fixed(topic) => Box::new(iter::repeat(Some(topic.as_str()))),
+            Topic::Column(column) => Box::new(batch.rows.column(*column).as_string::<i32>().iter()),
+        };
+
+        let mut last_topic = None;
+        for (row, (value, topic)) in values.iter().zip(topics).enumerate() {
+            let Some(topic) = topic else {
+                rejected.push(Rejection::of_row(batch, row, "`topicFrom` gave null"));
+                continue;
+            };
+            let key = keys.filter(|keys| keys.is_valid(row)).map(|keys| keys.value(row));
+            if let Some(reason) = self.gate.objection(&Message { topic, key, value })? {
+                rejected.push(Rejection::of_row(batch, row, reason));
+                continue;
+            }
+            if self.staged.is_empty() {
+                postcard::to_io(&self.epoch, &mut self.staged)?;
+            }
+            let topic = (last_topic.replace(topic) != Some(topic)).then_some(topic);
+            let stored = Stored { topic, key: key.map(Blob), value: Blob(value) };
+            postcard::to_io(&stored, &mut self.staged)?;
+        }
+        Ok(())
+    }
+
+    fn staged_bytes(&self) -> usize {
+        self.staged.len()
+    }
+
+    fn stage(&mut self) -> Result<Option<Staging>> {
+        let staged = Bytes::from(mem::take(&mut self.staged));
+        Ok((!staged.is_empty()).then(|| Box::new(|| Ok(staged)) as Staging))
+    }
+}
+
+/// What an [`Outbox`] staged.
+pub(crate) struct Staged<'a> {
+    /// The epoch of the writer.
+    pub epoch: Epoch,
+    pub messages: Vec<Message<'a>>,
+}
+
+impl<'a> Staged<'a> {
+    pub fn read(bytes: &'a [u8]) -> Result<Self> {
+        Self::parse(bytes).map_err(|_| {
+            Fault::fatal(anyhow!(
+                "the checkpoint holds output of another kind of sink; \
+                 put that sink back until the output is released, or start the job afresh"
+            ))
+        })
+    }
+
+    fn parse(bytes: &'a [u8]) -> postcard::Result<Self> {
+        let (epoch, mut rest) = postcard::take_from_bytes(bytes)?;
+        let (mut messages, mut topic) = (Vec::new(), "");
+        while !rest.is_empty() {
+            let stored: Stored<'_>;
+            (stored, rest) = postcard::take_from_bytes(rest)?;
+            topic = stored.topic.unwrap_or(topic);
+            messages.push(Message {
+                topic,
+                key: stored.key.map(|key| key.0),
+                value: stored.value.0,
+            });
+        }
+        Ok(Self { epoch, messages })
+    }
+}
