@@ -160,3 +160,64 @@ impl<'a> Staged<'a> {
         Ok(Self { epoch, messages })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use arrow::array::{ArrayRef, BinaryArray, Int64Array, RecordBatch, StringArray};
+
+    use super::*;
+    use crate::testing::{context, fatal, message_shape, numbers, staged};
+
+    struct Forbids(&'static str);
+
+    impl Gate for Forbids {
+        fn objection(&mut self, message: &Message<'_>) -> Result<Option<String>> {
+            Ok((message.topic == self.0).then(|| "forbidden".to_owned()))
+        }
+    }
+
+    #[test]
+    fn stages_what_passes_and_rejects_the_rest() {
+        let topics = [Some("a"), Some("no"), Some("a"), None, Some("b")];
+        let keys = [Some(&b"\xff"[..]), None, None, None, Some(b"")];
+        let columns: [(_, ArrayRef); 3] = [
+            ("n", Arc::new(Int64Array::from_iter_values(0..5))),
+            ("topic", Arc::new(StringArray::from_iter(topics))),
+            ("key", Arc::new(BinaryArray::from_iter(keys))),
+        ];
+        let batch = RecordBatch::try_from_iter(columns).unwrap().into();
+        let shape = message_shape(Topic::Column(1), Some(2));
+        let (mut outbox, mut rejected) = (Outbox::new(&context(), shape, Forbids("no")), vec![]);
+        outbox.write(&batch, &mut rejected).unwrap();
+
+        let bytes = staged(&mut outbox);
+        let Staged { epoch, messages } = Staged::read(&bytes).unwrap();
+        assert_eq!(epoch, context().epoch);
+        assert_eq!(
+            messages,
+            [
+                Message { topic: "a", key: Some(b"\xff"), value: b"0" },
+                Message { topic: "a", key: None, value: b"2" },
+                Message { topic: "b", key: Some(b""), value: b"4" },
+            ]
+        );
+        let reasons = Vec::from_iter(rejected.iter().map(|rejection| &rejection.reason));
+        assert_eq!(reasons, ["forbidden", "`topicFrom` gave null"]);
+        assert!(outbox.stage().unwrap().is_none());
+    }
+
+    #[test]
+    fn stages_nothing_if_nothing_passes() {
+        let shape = message_shape(Topic::Fixed("no".into()), None);
+        let mut outbox = Outbox::new(&context(), shape, Forbids("no"));
+        outbox.write(&numbers(&[1]), &mut vec![]).unwrap();
+        assert!(outbox.stage().unwrap().is_none());
+    }
+
+    #[test]
+    fn refuses_what_another_sink_staged() {
+        assert!(fatal(Staged::read(b"part-1.jsonl")).contains("another kind of sink"));
+    }
+}

@@ -68,3 +68,24 @@ impl Writer for Printer {
         Ok(None)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use millrace_formats::{CsvOptions, Format};
+
+    use super::*;
+    use crate::testing::numbers;
+
+    #[test]
+    fn channels_of_a_step_share_one_header() {
+        let format = Format::Csv(CsvOptions::default());
+        let encoding = Encoding::rows(format, numbers(&[]).rows.schema()).unwrap();
+        let mut out = Vec::new();
+        for (step, text) in [("a", "1\n"), ("a", "2\n"), ("b", "3\n")] {
+            let printer =
+                Printer { encoding: encoding.clone(), step: step.into(), text: text.into() };
+            printer.print(&mut out).unwrap();
+        }
+        assert_eq!(out, b"n\n1\n2\nn\n3\n");
+    }
+}

@@ -100,3 +100,28 @@ fn has_row(decoded: &Decoded) -> Vec<bool> {
     }
     has_row
 }
+
+#[cfg(test)]
+mod tests {
+    use arrow::array::Int64Array;
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::{as_json, row_shape};
+
+    #[test]
+    fn metadata_stays_with_its_record_past_failures_and_refusals() {
+        let shape = row_shape(&[Metadata::Offset]);
+        let records = Records::from_iter([r#"{"n":0}"#, "{", r#"{"n":2}"#, "{", r#"{"n":4}"#]);
+        let refusals = [2, 3].map(|index| Failure { index, reason: "refused".into() });
+        let decoded = refuse(shape.decoding.messages().decode(&records), refusals.into()).unwrap();
+
+        let failures = decoded.failures.iter().map(|f| (f.index, f.reason == "refused"));
+        assert_eq!(Vec::from_iter(failures), [(1, false), (2, true), (3, true)]);
+        let offsets = |_| Arc::new(Int64Array::from_iter_values(10..15)) as ArrayRef;
+        assert_eq!(
+            as_json(&shape.rows(&decoded, offsets).unwrap()),
+            [json!({"n": 0, "Offset": 10}), json!({"n": 4, "Offset": 14})]
+        );
+    }
+}

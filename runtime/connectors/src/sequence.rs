@@ -118,3 +118,38 @@ impl Reader for SequenceReader {
         self.next.into()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::{PATIENCE, as_json, context, partitions};
+
+    #[test]
+    fn counts_from_its_position_to_its_end() {
+        let source = SequenceSource::new(Some(7), None);
+        let mut reader = source.open(&context(), &partitions(&source, &[json!(5)])).unwrap();
+        let rows = reader.read(PATIENCE).unwrap().unwrap().rows;
+        assert_eq!(as_json(&rows), [json!({"seq": 5}), json!({"seq": 6})]);
+        assert_eq!((reader.progress(0), reader.position(0)), (Progress::Finished, json!(7)));
+    }
+
+    #[test]
+    fn a_restore_brings_no_burst() {
+        let source = SequenceSource::new(None, Some(Duration::from_secs(3600)));
+        let mut reader = source.open(&context(), &partitions(&source, &[json!(100)])).unwrap();
+        assert_eq!(as_json(&reader.read(PATIENCE).unwrap().unwrap().rows), [json!({"seq": 100})]);
+        assert!(reader.read(Duration::ZERO).unwrap().is_none());
+        assert_eq!(reader.progress(0), Progress::CaughtUp);
+    }
+
+    #[test]
+    fn a_late_row_does_not_delay_the_next() {
+        let pace = Pace { first: 100, every: Duration::from_millis(10) };
+        let elapsed = Duration::from_millis(37);
+        assert_eq!(pace.due_end(elapsed), 104);
+        assert_eq!(pace.until_due(103, elapsed), Duration::ZERO);
+        assert_eq!(pace.until_due(104, elapsed), Duration::from_millis(3));
+    }
+}

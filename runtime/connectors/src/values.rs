@@ -70,3 +70,30 @@ impl Reader for ValuesReader {
         self.done.into()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::{PATIENCE, as_json, context, fatal, partitions, row_shape};
+
+    fn source() -> ValuesSource {
+        ValuesSource::new(Records::from_iter([r#"{"n":1}"#, "[", r#"{"n":3}"#]), row_shape(&[]))
+    }
+
+    #[test]
+    fn resumes_after_its_position_and_counts_from_one() {
+        let mut reader = source().open(&context(), &partitions(&source(), &[json!(1)])).unwrap();
+        let fetched = reader.read(PATIENCE).unwrap().unwrap();
+        assert_eq!(as_json(&fetched.rows), [json!({"n": 3})]);
+        assert_eq!(fetched.fetch.origin(fetched.failures[0].index), "values:2");
+        assert_eq!((reader.progress(0), reader.position(0)), (Progress::Finished, json!(3)));
+    }
+
+    #[test]
+    fn refuses_the_position_of_another_connector() {
+        let outcome = source().open(&context(), &partitions(&source(), &[json!({"next": 1})]));
+        assert!(fatal(outcome).contains("another kind of source"));
+    }
+}

@@ -4,6 +4,8 @@ mod listing;
 mod part;
 mod sink;
 mod source;
+#[cfg(test)]
+mod tests;
 
 use std::io::{self, ErrorKind};
 use std::path::Path;

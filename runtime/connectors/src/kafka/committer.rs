@@ -143,3 +143,21 @@ fn next_transaction<'a, 'b>(messages: &'a [Message<'b>]) -> &'a [Message<'b>] {
     });
     &messages[..fitting.count().max(1)]
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn transactions_are_bounded_but_never_empty() {
+        let bytes = vec![0; TRANSACTION_BYTES + 1];
+        let taken = |count, size| {
+            let message = Message { topic: "t", key: None, value: &bytes[..size] };
+            next_transaction(&vec![message; count]).len()
+        };
+        assert_eq!(taken(3, 1), 3);
+        assert_eq!(taken(TRANSACTION_MESSAGES + 1, 1), TRANSACTION_MESSAGES);
+        assert_eq!(taken(5, TRANSACTION_BYTES / 4), 4);
+        assert_eq!(taken(2, TRANSACTION_BYTES + 1), 1);
+    }
+}

@@ -12,6 +12,8 @@ mod reader;
 mod settings;
 mod sink;
 mod source;
+#[cfg(test)]
+mod tests;
 mod watch;
 
 use std::fmt;

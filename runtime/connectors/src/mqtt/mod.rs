@@ -7,6 +7,8 @@ mod publisher;
 mod sink;
 mod source;
 mod subscriptions;
+#[cfg(test)]
+mod tests;
 mod topic;
 
 use std::time::Duration;
