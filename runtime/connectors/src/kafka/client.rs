@@ -93,7 +93,7 @@ impl Client {
             });
             offsets.collect::<Result<_, KafkaError>>()
         };
-        ask().map_err(|error| self.cannot("list offsets", &error))
+        ask().map_err(|error| self.cannot("get offsets from the partitions' leaders", &error))
     }
 
     /// The offset of each partition at `Beginning` or at `End`.

@@ -110,10 +110,10 @@ impl Listener {
 
     /// The fault for a call that failed, with the last complaint as its likely cause.
     pub fn cannot(&self, action: impl Display, error: impl Display) -> Fault {
-        let cause = match self.complaint.lock().as_ref() {
-            Some(complaint) => format!("{error}; last heard: {complaint}"),
-            None => error.to_string(),
-        };
+        let mut cause = error.to_string();
+        if let Some(complaint) = self.complaint.lock().as_ref().filter(|c| !cause.contains(*c)) {
+            cause = format!("{cause}; last heard: {complaint}");
+        }
         self.fault(format_args!("cannot {action}: {}", self.cluster.redact(cause)))
     }
 
@@ -148,7 +148,10 @@ impl ProducerContext for Listener {
     type DeliveryOpaque = ();
 
     fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {
-        if let Err((KafkaError::MessageProduction(code), message)) = result {
+        // Messages are purged after some other failure, which is the one to report.
+        if let Err((KafkaError::MessageProduction(code), message)) = result
+            && !matches!(code, RDKafkaErrorCode::PurgeQueue | RDKafkaErrorCode::PurgeInflight)
+        {
             self.undelivered.lock().get_or_insert_with(|| (message.topic().to_owned(), *code));
         }
     }

@@ -54,7 +54,7 @@ impl MqttIntake {
     }
 
     fn options(&self, job: &Identity, step: &str) -> MqttOptions {
-        let mut options = self.broker.options(format!("millrace-{}-{step}", job.incarnation));
+        let mut options = self.broker.options(format!("millrace-{}-in-{step}", job.incarnation));
         options
             .set_clean_start(false)
             .set_session_expiry_interval(Some(SESSION_SECONDS))

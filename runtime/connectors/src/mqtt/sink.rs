@@ -55,7 +55,7 @@ impl MqttSink {
     fn connect(&self, context: &Context, writer: usize) -> Result<Publisher> {
         // A superseded writer must not push its successor off the broker.
         context.host.confirm_epoch()?;
-        let id = format!("millrace-{}-{}-{writer}", context.identity.incarnation, context.step);
+        let id = format!("millrace-{}-out-{}-{writer}", context.identity.incarnation, context.step);
         let publisher = Publisher::connect(&self.broker, id, self.qos)?;
         let limit = publisher.max_packet_bytes.unwrap_or(MAX_PACKET_BYTES);
         self.limit.0.store(limit, Ordering::Relaxed);
