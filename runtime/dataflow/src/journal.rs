@@ -14,6 +14,9 @@ use crate::{Identity, Result};
 /// The receiving half of a journaled source. It lives through rescales and worker failures.
 #[async_trait]
 pub trait Intake: Send + Sync {
+    /// Equal for two intakes if either could stand in for the other. It is never stored.
+    fn fingerprint(&self) -> u64;
+
     /// Receives until the future is dropped. After a transient fault it is called again.
     async fn run(&self, job: &Identity, step: &str, journal: &dyn Journal) -> Result<Infallible>;
 }

@@ -28,7 +28,7 @@ impl Plan {
     /// Each source's and sink's step, with what becomes of its rows in a crash.
     pub fn guarantees(&self) -> Vec<(&str, Guarantee)> {
         let guarantee = |work: &Work| match work {
-            Work::Source(source, _) => Some(source.guarantee()),
+            Work::Source(reading) => Some(reading.source.guarantee()),
             Work::Operator(_) => None,
             Work::Sink(sink) => Some(sink.guarantee()),
         };
@@ -68,11 +68,22 @@ pub struct Node {
 #[derive(Clone)]
 pub enum Work {
     /// Reads from outside.
-    Source(Arc<dyn Source>, Timing),
+    Source(Reading),
     /// Turns rows into rows.
     Operator(Arc<dyn OperatorFactory>),
     /// Writes to outside.
     Sink(Arc<dyn Sink>),
+}
+
+/// A source, and how its rows enter the job.
+#[derive(Clone)]
+pub struct Reading {
+    /// The connector.
+    pub source: Arc<dyn Source>,
+    /// Operators without state that rows pass, in order, before their times move any watermark.
+    pub preparations: Vec<Arc<dyn OperatorFactory>>,
+    /// Where those times come from.
+    pub timing: Timing,
 }
 
 /// What becomes of a rejected row.

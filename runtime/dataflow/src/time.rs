@@ -1,9 +1,6 @@
 //! Where rows get their time from.
 
-use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
-
-use crate::OperatorFactory;
 
 /// Nanoseconds since the Unix epoch.
 ///
@@ -22,23 +19,17 @@ pub fn nanos(span: Duration) -> i64 {
 }
 
 /// How a source's rows are placed in time.
-#[derive(Clone)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Timing {
     /// No step asks, so no times are kept.
     Untimed,
     /// By the broker's timestamp, or else the moment of reading.
     Arrival,
-    /// By the rows' own content.
-    Event(EventTime),
-}
-
-/// The rules of event time.
-#[derive(Clone)]
-pub struct EventTime {
-    /// Sets [`Batch::times`](crate::Batch::times), and rejects the rows that have no usable time.
-    pub stamp: Arc<dyn OperatorFactory>,
-    /// How far a partition's watermark stays behind its highest time.
-    pub lag: Duration,
-    /// After how long a silent partition stops holding the watermark back.
-    pub idle_after: Option<Duration>,
+    /// By the rows' own content, as the source's last preparation sets it.
+    Event {
+        /// How far a partition's watermark stays behind its highest time.
+        lag: Duration,
+        /// After how long a silent partition stops holding the watermark back.
+        idle_after: Option<Duration>,
+    },
 }

@@ -1,1 +1,32 @@
 //! SQL expressions over Arrow batches.
+//!
+//! DataFusion parses, types and evaluates. This crate adds what a stream needs: a failing row
+//! fails alone, arithmetic never wraps, the clock moves, and names keep their case.
+//!
+//! A [`Scope`] turns text into typed [`Expression`]s. A [`Program`] binds them to the columns that
+//! a step really gets, and gives each channel an [`Evaluator`].
+
+mod aggregation;
+mod ambient;
+mod catalog;
+mod divide;
+mod error;
+mod expression;
+mod names;
+mod precise_sum;
+mod program;
+mod scope;
+mod syntax;
+#[cfg(test)]
+mod tests;
+mod types;
+
+pub use aggregation::{Aggregation, Call, WINDOW_END, WINDOW_START};
+pub use datafusion_common::ScalarValue;
+pub use datafusion_expr::{EmitTo, GroupsAccumulator};
+pub use error::SqlError;
+pub use expression::{Expression, schema_of};
+pub use names::suggestion;
+pub use program::{Evaluator, Program};
+pub use scope::{Parameters, Scope};
+pub use types::{TIMESTAMP, parse_schema, parse_type, type_name};

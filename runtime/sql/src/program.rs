@@ -1,0 +1,119 @@
+//! Evaluates expressions so that a row that fails takes no other with it.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, BooleanArray, RecordBatch, new_empty_array};
+use arrow::compute::{cast, concat};
+use arrow::datatypes::{DataType, SchemaRef};
+use datafusion_common::DFSchema;
+use datafusion_common::tree_node::{Transformed, TreeNode};
+use datafusion_expr::execution_props::ExecutionProps;
+use datafusion_physical_expr::expressions::BinaryExpr;
+use datafusion_physical_expr::{PhysicalExpr, create_physical_expr};
+use millrace_dataflow::{Batch, Channel, Rejection};
+
+use crate::ambient::Ambient;
+use crate::error::Result;
+use crate::{Expression, divide, schema_of};
+
+/// Expressions, checked against the columns that they will be given.
+#[derive(Clone, Debug)]
+pub struct Program {
+    expressions: Vec<Expression>,
+    input: DFSchema,
+}
+
+impl Program {
+    /// Checks that `expressions` can be evaluated over `input`.
+    pub fn new(expressions: Vec<Expression>, input: SchemaRef) -> Result<Self> {
+        let program = Self { expressions, input: input.try_into()? };
+        program.evaluator(Channel::ONLY)?;
+        Ok(program)
+    }
+
+    /// The columns that it gives.
+    pub fn output(&self) -> SchemaRef {
+        schema_of(&self.expressions)
+    }
+
+    /// The program as one channel runs it.
+    pub fn evaluator(&self, channel: Channel) -> Result<Evaluator> {
+        let compile = |expression: &Expression| {
+            Ok((compile(expression, &self.input, channel)?, expression.data_type().clone()))
+        };
+        Ok(Evaluator { columns: self.expressions.iter().map(compile).collect::<Result<_>>()? })
+    }
+}
+
+pub(crate) fn compile(
+    expression: &Expression,
+    input: &DFSchema,
+    channel: Channel,
+) -> Result<Arc<dyn PhysicalExpr>> {
+    let tree = expression.tree.clone().transform_up(|node| {
+        let replacement =
+            Ambient::in_channel(&node, channel).or_else(|| divide::checked(&node, input));
+        Ok(replacement.map_or(Transformed::no(node), Transformed::yes))
+    })?;
+    let wrapping =
+        create_physical_expr(&tree.data, input, &ExecutionProps::new(), &Default::default())?;
+    let checked = wrapping.transform_up(|node| match node.downcast_ref::<BinaryExpr>() {
+        Some(binary) => Ok(Transformed::yes(Arc::new(binary.clone().with_fail_on_overflow(true)))),
+        None => Ok(Transformed::no(node)),
+    })?;
+    Ok(checked.data)
+}
+
+/// A [`Program`] in one channel.
+pub struct Evaluator {
+    columns: Vec<(Arc<dyn PhysicalExpr>, DataType)>,
+}
+
+impl Evaluator {
+    /// The rows of `batch` that do not fail, and the program's columns for them.
+    pub fn evaluate(
+        &self,
+        batch: Batch,
+        rejected: &mut Vec<Rejection>,
+    ) -> Result<(Batch, Vec<ArrayRef>)> {
+        if let Ok(columns) = self.evaluate_all(&batch.rows) {
+            return Ok((batch, columns));
+        }
+        let mut survives = vec![true; batch.len()];
+        let mut pieces = Vec::new();
+        // One bad row fails a whole stretch, so halve each failing stretch until it is that row.
+        let mut stretches = vec![0..batch.len()];
+        while let Some(rows) = stretches.pop() {
+            match self.evaluate_all(&batch.rows.slice(rows.start, rows.len())) {
+                Ok(columns) => pieces.push(columns),
+                Err(error) if rows.len() == 1 => {
+                    survives[rows.start] = false;
+                    rejected.push(Rejection::of_row(&batch, rows.start, error.0));
+                }
+                Err(error) if rows.is_empty() => return Err(error),
+                Err(_) => {
+                    let middle = rows.start + rows.len() / 2;
+                    stretches.extend([middle..rows.end, rows.start..middle]);
+                }
+            }
+        }
+        Ok((batch.filter(&BooleanArray::from(survives))?, self.join(&pieces)?))
+    }
+
+    fn evaluate_all(&self, rows: &RecordBatch) -> Result<Vec<ArrayRef>> {
+        let evaluate = |(expression, data_type): &(Arc<dyn PhysicalExpr>, DataType)| {
+            let values = expression.evaluate(rows)?.into_array(rows.num_rows())?;
+            // Nested types can differ from the planned ones in their inner fields' nullability.
+            Ok(if values.data_type() == data_type { values } else { cast(&values, data_type)? })
+        };
+        self.columns.iter().map(evaluate).collect()
+    }
+
+    fn join(&self, pieces: &[Vec<ArrayRef>]) -> Result<Vec<ArrayRef>> {
+        let column = |(index, (_, data_type)): (usize, &(_, DataType))| match pieces {
+            [] => Ok(new_empty_array(data_type)),
+            _ => Ok(concat(&pieces.iter().map(|piece| &*piece[index]).collect::<Vec<_>>())?),
+        };
+        self.columns.iter().enumerate().map(column).collect()
+    }
+}

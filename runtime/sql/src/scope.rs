@@ -1,0 +1,143 @@
+//! From text to typed expressions.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Schema, SchemaRef};
+use datafusion_common::tree_node::{Transformed, TreeNode};
+use datafusion_common::{DFSchema, ScalarValue, plan_err};
+use datafusion_expr::utils::find_aggregate_exprs;
+use datafusion_expr::{Expr, lit};
+use datafusion_sql::planner::PlannerContext;
+use datafusion_sql::sqlparser::ast::{self, SelectItem, WildcardAdditionalOptions};
+use datafusion_sql::sqlparser::parser::Parser;
+
+use crate::catalog::translator;
+use crate::error::Result;
+use crate::expression::simplifier;
+use crate::names::resolve_column;
+use crate::syntax::{default_name, parse, resolve_columns};
+use crate::{Expression, SqlError, suggestion, type_name};
+
+/// The values that SQL reads as `$NAME`.
+pub type Parameters = BTreeMap<String, ScalarValue>;
+
+/// The columns and parameters that a piece of SQL can see.
+pub struct Scope<'a> {
+    pub(crate) schema: Arc<DFSchema>,
+    pub(crate) parameters: &'a Parameters,
+}
+
+impl<'a> Scope<'a> {
+    /// The scope of SQL that reads rows of `schema`.
+    pub fn new(schema: SchemaRef, parameters: &'a Parameters) -> Result<Self> {
+        Ok(Self { schema: Arc::new(schema.try_into()?), parameters })
+    }
+
+    /// One expression.
+    pub fn expression(&self, text: &str) -> Result<Expression> {
+        self.finish(self.translate(&parse(text, Parser::parse_expr)?)?)
+    }
+
+    /// One expression that is true or false.
+    pub fn condition(&self, text: &str) -> Result<Expression> {
+        let condition = self.expression(text)?;
+        match condition.data_type() {
+            DataType::Boolean | DataType::Null => Ok(condition.cast(DataType::Boolean)),
+            other => Err(SqlError(format!(
+                "a condition must be true or false, but this one is a {}; compare it to something",
+                type_name(other)
+            ))),
+        }
+    }
+
+    /// A select list, whose columns have distinct names.
+    pub fn list(&self, text: &str) -> Result<Vec<Expression>> {
+        let items = self.translate_list(text)?.into_iter().map(|item| self.finish(item));
+        let items = items.collect::<Result<Vec<_>>>()?;
+        require_distinct_names(&items)?;
+        Ok(items)
+    }
+
+    fn finish(&self, (tree, name): (Expr, String)) -> Result<Expression> {
+        if let Some(aggregate) = find_aggregate_exprs([&tree]).first() {
+            return Err(SqlError(format!(
+                "`{}` needs many rows; put it under `compute` in an `aggregate` step",
+                aggregate.human_display()
+            )));
+        }
+        Expression::new(tree, name, &self.schema)
+    }
+
+    /// The coerced tree and the name of each item of a select list.
+    pub(crate) fn translate_list(&self, text: &str) -> Result<Vec<(Expr, String)>> {
+        let mut trees = Vec::new();
+        for item in parse(text, |p| p.parse_comma_separated(Parser::parse_select_item))? {
+            match item {
+                SelectItem::UnnamedExpr(syntax) => trees.push(self.translate(&syntax)?),
+                SelectItem::ExprWithAlias { expr, alias } => {
+                    trees.push((self.translate(&expr)?.0, alias.value));
+                }
+                SelectItem::Wildcard(options) => {
+                    let columns = expand_star(self.schema.as_arrow(), options)?.into_iter();
+                    trees.extend(columns.map(|column| (column.tree.clone(), column.name().into())));
+                }
+                other => return Err(SqlError(format!("`{other}` is not supported here"))),
+            }
+        }
+        Ok(trees)
+    }
+
+    fn translate(&self, written: &ast::Expr) -> Result<(Expr, String)> {
+        let mut syntax = written.clone();
+        resolve_columns(&mut syntax, self.schema.as_arrow())?;
+        let name = default_name(written, &syntax);
+        let tree = translator().sql_to_expr(syntax, &self.schema, &mut PlannerContext::new())?;
+        let tree = tree.transform_up(|node| self.bind_parameter(node))?.data;
+        Ok((simplifier(&self.schema).coerce(tree, &self.schema)?, name))
+    }
+
+    fn bind_parameter(&self, node: Expr) -> datafusion_common::Result<Transformed<Expr>> {
+        match &node {
+            Expr::Placeholder(placeholder) => {
+                let name = placeholder.id.trim_start_matches('$');
+                match self.parameters.get(name) {
+                    Some(value) => Ok(Transformed::yes(lit(value.clone()))),
+                    None => plan_err!(
+                        "`${name}` is not among the job's `parameters`{}",
+                        suggestion(name, self.parameters.keys().map(String::as_str))
+                    ),
+                }
+            }
+            Expr::WindowFunction(_) => plan_err!("`over` is not supported"),
+            _ => Ok(Transformed::no(node)),
+        }
+    }
+}
+
+/// The columns of `*`, or of `* except (a, b)`.
+fn expand_star(star: &Schema, mut options: WildcardAdditionalOptions) -> Result<Vec<Expression>> {
+    let excepted =
+        options.opt_except.take().into_iter().flat_map(|except| {
+            std::iter::once(except.first_element).chain(except.additional_elements)
+        });
+    let excepted = excepted.map(|name| resolve_column(star, &name.value));
+    let excepted = excepted.collect::<Result<Vec<_>>>()?;
+    if options != WildcardAdditionalOptions::default() {
+        return Err(SqlError(format!("`*{options}` is not supported; use `* except (...)`")));
+    }
+    let mut columns = Expression::columns(star);
+    columns.retain(|column| !excepted.contains(&column.name()));
+    Ok(columns)
+}
+
+pub(crate) fn require_distinct_names(columns: &[Expression]) -> Result<()> {
+    let mut seen = std::collections::HashSet::new();
+    match columns.iter().find(|column| !seen.insert(column.name())) {
+        Some(twice) => Err(SqlError(format!(
+            "two columns would be called `{}`; rename one with `as`",
+            twice.name()
+        ))),
+        None => Ok(()),
+    }
+}
