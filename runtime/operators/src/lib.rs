@@ -1,1 +1,12 @@
-//! The streaming operators.
+//! The streaming operators. Each is a factory, made once by the planner, and the operator that it
+//! opens for every channel.
+
+mod aggregate;
+mod event_time;
+mod filter;
+mod select;
+
+pub use aggregate::{Combine, Tumbling, WindowedAggregation};
+pub use event_time::StampEventTime;
+pub use filter::Filter;
+pub use select::Select;
