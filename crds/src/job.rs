@@ -10,6 +10,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::{AnyValue, Count, OnError, Step, StreamJobStatus};
 
+/// The `apiVersion` of a job.
+pub const API_VERSION: &str = "millrace.dev/v1alpha1";
+
+/// The `kind` of a job.
+pub const KIND: &str = "StreamJob";
+
 /// The region of sources that name none.
 pub const MAIN_REGION: &str = "main";
 

@@ -1,0 +1,97 @@
+//! From each source's settings, as users write them, to its connector.
+
+use std::sync::Arc;
+
+use millrace_connectors::{FileSource, KafkaSource, KafkaSourceSettings, Start, ValuesSource};
+use millrace_connectors::{MqttSource, MqttSourceSettings};
+use millrace_crds as spec;
+use millrace_formats::{Format, parse_timestamp};
+
+use super::{Connector, Declared};
+use crate::error::{At, Result};
+use crate::steps::settings::{kafka_properties, mqtt_qos};
+
+pub(super) fn values(declared: &Declared, values: &[spec::AnyValue], at: &At) -> Result<Connector> {
+    if declared.source.format.is_some() || declared.source.csv.is_some() {
+        return Err(declared.at.error("`values` are rows already; remove `format` and `csv`"));
+    }
+    let (records, decoded) = super::values::records(values, declared.schema()?, at)?;
+    Ok(Connector {
+        name: "values",
+        format: Format::Json,
+        decoded,
+        offers: &[],
+        open: Box::new(move |shape| Ok(Arc::new(ValuesSource::new(records.clone(), shape)))),
+    })
+}
+
+pub(super) fn file(declared: &Declared, file: &spec::FileSource, at: &At) -> Result<Connector> {
+    let path = declared.site.bindings.text(&file.path, &at.key("path"))?;
+    let (format, decoded) = declared.format(Some(&path))?;
+    let (base, at) = (declared.site.base.to_owned(), at.clone());
+    Ok(Connector {
+        name: "file",
+        format,
+        decoded,
+        offers: FileSource::METADATA,
+        open: Box::new(move |shape| {
+            Ok(Arc::new(at.check_settings(FileSource::new(&base, &path, shape))?))
+        }),
+    })
+}
+
+pub(super) fn kafka(declared: &Declared, kafka: &spec::KafkaSource, at: &At) -> Result<Connector> {
+    let bindings = declared.site.bindings;
+    let optional = |setting: &Option<String>, field| {
+        setting.as_ref().map(|text| bindings.text(text, &at.key(field))).transpose()
+    };
+    let start = match optional(&kafka.start, "start")?.as_deref() {
+        None | Some("earliest") => Start::Earliest,
+        Some("latest") => Start::Latest,
+        Some(time) => Start::At(parse_timestamp(time).map_err(|_| {
+            at.key("start")
+                .error("write `earliest`, `latest` or a time such as 2027-01-01T00:00:00Z")
+        })?),
+    };
+    let until_latest = match optional(&kafka.until, "until")?.as_deref() {
+        None => false,
+        Some("latest") => true,
+        Some(_) => return Err(at.key("until").error("write `latest`, or remove it to read on")),
+    };
+    let settings = KafkaSourceSettings {
+        brokers: bindings.texts(&kafka.brokers, &at.key("brokers"))?,
+        topics: bindings.texts(&kafka.topics, &at.key("topics"))?,
+        start,
+        until_latest,
+        properties: kafka_properties(&kafka.properties, bindings, at)?,
+    };
+    let ((format, decoded), at) = (declared.format(None)?, at.clone());
+    Ok(Connector {
+        name: "kafka",
+        format,
+        decoded,
+        offers: KafkaSource::METADATA,
+        open: Box::new(move |shape| {
+            Ok(Arc::new(at.check_settings(KafkaSource::new(settings.clone(), shape))?))
+        }),
+    })
+}
+
+pub(super) fn mqtt(declared: &Declared, mqtt: &spec::MqttSource, at: &At) -> Result<Connector> {
+    let bindings = declared.site.bindings;
+    let settings = MqttSourceSettings {
+        url: bindings.text(&mqtt.url, &at.key("url"))?,
+        topics: bindings.texts(&mqtt.topics, &at.key("topics"))?,
+        qos: mqtt_qos(mqtt.qos.as_ref(), bindings, at)?,
+    };
+    let ((format, decoded), at) = (declared.format(None)?, at.clone());
+    Ok(Connector {
+        name: "mqtt",
+        format,
+        decoded,
+        offers: MqttSource::METADATA,
+        open: Box::new(move |shape| {
+            Ok(Arc::new(at.check_settings(MqttSource::new(settings.clone(), shape))?))
+        }),
+    })
+}

@@ -1,0 +1,203 @@
+//! The operation `source`: a connector, the columns that it decodes, and their time.
+
+mod connectors;
+mod event_time;
+mod generate;
+mod values;
+
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use millrace_connectors::{Metadata, RowShape};
+use millrace_crds as spec;
+use millrace_dataflow::{OperatorFactory, Reading, Source, Timing, Work};
+use millrace_formats::{Decoding, Format};
+use millrace_sql::{parse_schema, suggestion};
+
+use self::event_time::Clock;
+use super::{Site, routing};
+use crate::draft::{Built, Demand, Names, Operation, indices_of, narrow};
+use crate::error::{At, Result};
+
+/// Makes the source once it is known which columns it has to give.
+type Opener = Box<dyn Fn(RowShape) -> Result<Arc<dyn Source>>>;
+
+/// A connector that reads records, which a format turns into rows.
+struct Connector {
+    name: &'static str,
+    format: Format,
+    /// The columns that records hold.
+    decoded: Schema,
+    offers: &'static [Metadata],
+    open: Opener,
+}
+
+enum Kind<'a> {
+    Values(&'a [spec::AnyValue]),
+    Generate(&'a spec::Generate),
+    File(&'a spec::FileSource),
+    Kafka(&'a spec::KafkaSource),
+    Mqtt(&'a spec::MqttSource),
+}
+
+pub(super) fn add(site: &mut Site, source: &spec::Source, at: &At) -> Result<()> {
+    if routing::is_asked(site) {
+        let reason = "no rows enter a source; put `routing` on the step that reads it";
+        return Err(site.at.key("routing").error(reason));
+    }
+    let (kind, kind_at) = at.exactly_one([
+        ("values", source.values.as_deref().map(Kind::Values)),
+        ("generate", source.generate.as_ref().map(Kind::Generate)),
+        ("file", source.file.as_ref().map(Kind::File)),
+        ("kafka", source.kafka.as_ref().map(Kind::Kafka)),
+        ("mqtt", source.mqtt.as_ref().map(Kind::Mqtt)),
+    ])?;
+    let declared = Declared { source, at, site };
+    let connector = match kind {
+        Kind::Generate(generate) => return generate::add(site, source, generate, at),
+        Kind::Values(values) => connectors::values(&declared, values, &kind_at),
+        Kind::File(file) => connectors::file(&declared, file, &kind_at),
+        Kind::Kafka(kafka) => connectors::kafka(&declared, kafka, &kind_at),
+        Kind::Mqtt(mqtt) => connectors::mqtt(&declared, mqtt, &kind_at),
+    }?;
+    let metadata = metadata_columns(source, &connector, &at.key("metadata"))?;
+    let columns = connector.decoded.fields().iter().cloned();
+    let columns = columns.chain(metadata.iter().map(|(field, _)| Arc::new(field.clone())));
+    let schema = Arc::new(Schema::new(columns.collect::<Vec<_>>()));
+    let clock = Clock::new(site, source, &schema, at)?;
+    let decoded = Decoded { connector, metadata, schema, clock, at: at.clone() };
+    site.add_node(decoded, site.place.clone(), Vec::new());
+    Ok(())
+}
+
+/// The settings that stand beside a connector.
+struct Declared<'a> {
+    source: &'a spec::Source,
+    at: &'a At,
+    site: &'a Site<'a>,
+}
+
+impl Declared<'_> {
+    fn schema(&self) -> Result<Option<Schema>> {
+        self.source
+            .schema
+            .as_ref()
+            .map(|s| self.at.key("schema").check(parse_schema(s)))
+            .transpose()
+    }
+
+    /// The format of a connector's records, and the columns that they hold.
+    fn format(&self, path: Option<&str>) -> Result<(Format, Schema)> {
+        let format =
+            super::format::choose(self.source.format, self.source.csv.as_ref(), path, self.at)?;
+        let only = |name, data_type| Some(Schema::new(vec![Field::new(name, data_type, true)]));
+        let fixed = match format {
+            Format::Text => only("line", DataType::Utf8),
+            Format::Raw => only("payload", DataType::Binary),
+            Format::Json | Format::Csv(_) => None,
+        };
+        match (fixed, self.schema()?) {
+            (Some(fixed), Some(declared)) if fixed != declared => {
+                Err(self.at.key("schema").error(format!(
+                    "this format has just the column `{}`; remove `schema`, or set `format` to \
+                     `json` or `csv`",
+                    fixed.field(0).name()
+                )))
+            }
+            (Some(schema), _) | (None, Some(schema)) => Ok((format, schema)),
+            (None, None) => Err(self.at.error(
+                "say which columns the records have, as in `schema: id string, price double`, or \
+                 read them whole with `format: text` or `format: raw`",
+            )),
+        }
+    }
+}
+
+fn metadata_columns(
+    source: &spec::Source,
+    connector: &Connector,
+    at: &At,
+) -> Result<Vec<(Field, Metadata)>> {
+    let column = |(name, asked): (&String, &spec::Metadata)| {
+        let metadata = match asked {
+            spec::Metadata::Topic => Metadata::Topic,
+            spec::Metadata::Key => Metadata::Key,
+            spec::Metadata::Partition => Metadata::Partition,
+            spec::Metadata::Offset => Metadata::Offset,
+            spec::Metadata::Timestamp => Metadata::Timestamp,
+            spec::Metadata::Payload => Metadata::Payload,
+            spec::Metadata::File => Metadata::File,
+        };
+        if !connector.offers.contains(&metadata) {
+            let spelt = |metadata: &Metadata| format!("{metadata:?}").to_lowercase();
+            let offers: Vec<_> = connector.offers.iter().map(spelt).collect();
+            let hint = suggestion("", offers.iter().map(String::as_str));
+            let reason = format!("`{}` offers no `{}`{hint}", connector.name, spelt(&metadata));
+            return Err(at.key(name).error(reason));
+        }
+        if connector.decoded.column_with_name(name).is_some() {
+            return Err(at
+                .key(name)
+                .error("the records have this column too; leave it out of `schema`"));
+        }
+        Ok((Field::new(name, metadata.data_type(), true), metadata))
+    };
+    source.metadata.iter().map(column).collect()
+}
+
+struct Decoded {
+    connector: Connector,
+    metadata: Vec<(Field, Metadata)>,
+    /// The decoded columns, then the metadata.
+    schema: SchemaRef,
+    clock: Option<Clock>,
+    at: At,
+}
+
+impl Operation for Decoded {
+    fn output(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn reads(&self, _: &Names) -> Names {
+        Names::new()
+    }
+
+    fn build(&self, _: SchemaRef, demand: &Demand) -> Result<Built> {
+        let Connector { name, format, decoded, open, .. } = &self.connector;
+        let mut used = demand.columns.clone();
+        used.extend(self.clock.iter().flat_map(Clock::reads).map(String::from));
+        let decoding =
+            Decoding::new(format.clone(), decoded.clone().into(), &indices_of(decoded, &used));
+        let metadata = self.metadata.iter().filter(|(field, _)| used.contains(field.name()));
+        let output = narrow(&self.schema, &used);
+        let source = open(RowShape {
+            decoding: self.at.key("schema").check(decoding)?,
+            metadata: metadata.map(|(_, metadata)| *metadata).collect(),
+            schema: output.clone(),
+        })?;
+        built(name, source, Vec::new(), output, self.clock.as_ref(), demand)
+    }
+}
+
+/// A source whose rows pass `preparations` and then have the columns `output`.
+fn built(
+    connector: &str,
+    source: Arc<dyn Source>,
+    mut preparations: Vec<Arc<dyn OperatorFactory>>,
+    output: SchemaRef,
+    clock: Option<&Clock>,
+    demand: &Demand,
+) -> Result<Built> {
+    let timing = match clock {
+        Some(clock) => {
+            preparations.push(clock.stamp(output.clone())?);
+            clock.timing
+        }
+        None if demand.time => Timing::Arrival,
+        None => Timing::Untimed,
+    };
+    // Only the connector that saved a position can read it.
+    let signature = Some(format!("positions of {connector}"));
+    Ok(Built { work: Work::Source(Reading { source, preparations, timing }), output, signature })
+}
