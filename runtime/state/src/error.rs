@@ -1,0 +1,50 @@
+//! Failures of the store.
+
+use millrace_dataflow::Fault;
+
+pub(crate) type Result<T, E = StoreError> = std::result::Result<T, E>;
+
+/// Why the store did not do as asked.
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    /// Another coordinator has claimed the store, so this one must stop.
+    #[error("another coordinator has taken the job over")]
+    Fenced,
+
+    /// What was read is not what was written.
+    #[error("the checkpoint file {object} is {problem}; restore it from a backup, or start afresh")]
+    Damaged {
+        /// Its name in the store.
+        object: String,
+        /// What is wrong with it.
+        problem: &'static str,
+    },
+
+    /// A later release wrote the store.
+    #[error("the checkpoint has format {0}, which only a newer millrace can read")]
+    TooNew(u32),
+
+    /// The storage failed, perhaps only for now.
+    #[error("the checkpoint store failed: {0}")]
+    Storage(String),
+}
+
+impl StoreError {
+    pub(crate) fn damaged(object: impl ToString, problem: &'static str) -> Self {
+        Self::Damaged { object: object.to_string(), problem }
+    }
+
+    /// The same failure, marked by whether trying again can help.
+    pub fn into_fault(self) -> Fault {
+        match self {
+            Self::Damaged { .. } | Self::TooNew(_) => Fault::fatal(self),
+            Self::Fenced | Self::Storage(_) => self.into(),
+        }
+    }
+}
+
+impl From<object_store::Error> for StoreError {
+    fn from(error: object_store::Error) -> Self {
+        Self::Storage(error.to_string())
+    }
+}

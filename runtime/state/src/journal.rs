@@ -1,0 +1,142 @@
+//! The journal of one source: groups of entries, each an object named by its first position.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use millrace_dataflow::{BATCH_ROWS, Identity};
+use object_store::path::Path;
+use parking_lot::Mutex;
+use tokio::sync::watch;
+
+use crate::error::Result;
+use crate::store::JOURNAL;
+use crate::{StoreError, Tenure};
+
+const PAGE_BYTES: usize = 1 << 20;
+
+/// An append-only log in the store.
+pub struct JournalLog {
+    tenure: Arc<Tenure>,
+    folder: Path,
+    /// The first position of each group.
+    groups: Mutex<BTreeSet<u64>>,
+    end: watch::Sender<u64>,
+    /// Held while appending. False if an append may have been cut short, and left a group behind.
+    end_is_known: tokio::sync::Mutex<bool>,
+}
+
+impl JournalLog {
+    /// Opens the journal of a step.
+    pub async fn open(tenure: Arc<Tenure>, job: &Identity, step: &str) -> Result<Self> {
+        let folder = Path::from_iter([JOURNAL, &job.incarnation, step]);
+        let (groups, end) = (Mutex::default(), watch::Sender::new(0));
+        let log = Self { tenure, folder, groups, end, end_is_known: true.into() };
+        log.scan().await?;
+        Ok(log)
+    }
+
+    /// Removes every journal but those of the given steps.
+    pub async fn keep_only(tenure: &Tenure, job: &Identity, steps: &[&str]) -> Result<()> {
+        let folder = |step: &&str| Path::from_iter([JOURNAL, &job.incarnation, step]);
+        let kept: Vec<_> = steps.iter().map(folder).collect();
+        let is_garbage = |group: &Path| {
+            first_position(group).is_some() && !kept.iter().any(|f| group.prefix_matches(f))
+        };
+        tenure.store().delete_where(JOURNAL, is_garbage).await
+    }
+
+    /// Appends entries. They are durable, and any later coordinator sees them, once this returns.
+    pub async fn append(&self, entries: &[Bytes]) -> Result<()> {
+        if entries.is_empty() {
+            return Ok(());
+        }
+        let mut end_is_known = self.end_is_known.lock().await;
+        if !std::mem::replace(&mut *end_is_known, false) {
+            self.scan().await?;
+        }
+        let first = self.end();
+        let body = Bytes::from(postcard::to_stdvec(entries).expect("plain data"));
+        let checksum = Bytes::copy_from_slice(&crc32fast::hash(&body).to_le_bytes());
+        self.tenure
+            .store()
+            .create(&self.object(first), [checksum, body].into_iter().collect())
+            .await?;
+        self.tenure.confirm().await?;
+        self.groups.lock().insert(first);
+        self.end.send_replace(first + entries.len() as u64);
+        *end_is_known = true;
+        Ok(())
+    }
+
+    /// The position after the last entry.
+    pub fn end(&self) -> u64 {
+        *self.end.borrow()
+    }
+
+    /// Waits until there is an entry at `position`.
+    pub async fn wait_for(&self, position: u64) {
+        let _ = self.end.subscribe().wait_for(|&end| end > position).await;
+    }
+
+    /// About a batch of entries from `position` on, or fewer at the end.
+    pub async fn read(&self, position: u64) -> Result<Vec<Bytes>> {
+        let (mut entries, mut bytes, end) = (Vec::new(), 0, self.end());
+        let missing = |position| StoreError::damaged(self.object(position), "missing");
+        if position > end {
+            return Err(missing(end));
+        }
+        let mut next = position;
+        while next < end && entries.len() < BATCH_ROWS && bytes < PAGE_BYTES {
+            let first = self.groups.lock().range(..=next).next_back().copied();
+            let first = first.ok_or_else(|| missing(next))?;
+            let group = self.read_group(first).await?;
+            let unread = group.get((next - first) as usize..).filter(|rest| !rest.is_empty());
+            let unread = unread.ok_or_else(|| missing(next))?;
+            bytes += unread.iter().map(Bytes::len).sum::<usize>();
+            next += unread.len() as u64;
+            entries.extend_from_slice(unread);
+        }
+        Ok(entries)
+    }
+
+    /// Removes the groups that lie before `position`. The last stays, to mark the end.
+    pub async fn truncate(&self, position: u64) -> Result<()> {
+        let mut consumed: Vec<_> = self.groups.lock().range(..=position).copied().collect();
+        consumed.pop();
+        for first in consumed {
+            self.tenure.store().delete(&self.object(first)).await?;
+            self.groups.lock().remove(&first);
+        }
+        Ok(())
+    }
+
+    async fn scan(&self) -> Result<()> {
+        let objects = self.tenure.store().list(self.folder.clone()).await?;
+        let found: Vec<_> = objects.iter().filter_map(|o| first_position(&o.location)).collect();
+        if let Some(&last) = found.last() {
+            let end = last + self.read_group(last).await?.len() as u64;
+            self.groups.lock().extend(found);
+            self.end.send_replace(end);
+        }
+        Ok(())
+    }
+
+    async fn read_group(&self, first: u64) -> Result<Vec<Bytes>> {
+        let object = self.object(first);
+        let bytes = self.tenure.store().get(&object).await?;
+        (bytes.split_first_chunk())
+            .filter(|(checksum, body)| u32::from_le_bytes(**checksum) == crc32fast::hash(body))
+            .and_then(|(_, body)| postcard::from_bytes::<Vec<&[u8]>>(body).ok())
+            .map(|entries| entries.into_iter().map(|entry| bytes.slice_ref(entry)).collect())
+            .ok_or_else(|| StoreError::damaged(object, "corrupt"))
+    }
+
+    fn object(&self, first: u64) -> Path {
+        self.folder.clone().join(format!("{first:020}"))
+    }
+}
+
+fn first_position(group: &Path) -> Option<u64> {
+    group.filename()?.parse().ok()
+}

@@ -1,0 +1,123 @@
+use std::sync::Arc;
+
+use bytes::Bytes;
+use millrace_dataflow::{Epoch, Identity};
+use tempfile::TempDir;
+
+use crate::*;
+
+fn store() -> (TempDir, Store) {
+    let directory = TempDir::new().unwrap();
+    let store = Store::in_directory(directory.path()).unwrap();
+    (directory, store)
+}
+
+fn identity() -> Identity {
+    Identity { job: "job".to_owned(), incarnation: "abc".to_owned() }
+}
+
+fn manifest(checkpoint: u64) -> Manifest {
+    let text = String::new;
+    let definition = Definition { job: text(), instance: text(), generation: 1, spec: text() };
+    let snapshot = Snapshot::default();
+    Manifest { identity: identity(), definition, checkpoint, completed: false, snapshot }
+}
+
+/// A manifest that stages one dead letter.
+async fn with_dead_letter(tenure: &Tenure, checkpoint: u64) -> (Manifest, Blob) {
+    let epoch = Epoch { term: tenure.term(), assignment: 1 };
+    let mut bundle = Bundle::new(epoch, &checkpoint.to_string());
+    bundle.add("before".into());
+    let blob = bundle.add("{}\n".into());
+    tenure.write(bundle).await.unwrap();
+    let mut manifest = manifest(checkpoint);
+    manifest.snapshot.dead_letters.push(StagedDeadLetters { blob: blob.clone(), rows: 1 });
+    (manifest, blob)
+}
+
+fn only_file(directory: &TempDir, folder: &str) -> std::path::PathBuf {
+    let files: Vec<_> = std::fs::read_dir(directory.path().join(folder)).unwrap().collect();
+    assert_eq!(files.len(), 1, "{files:?}");
+    files[0].as_ref().unwrap().path()
+}
+
+fn entries(texts: &[&'static str]) -> Vec<Bytes> {
+    texts.iter().map(|&text| text.into()).collect()
+}
+
+#[tokio::test]
+async fn a_replaced_coordinator_commits_nothing_and_removes_nothing() {
+    let (_directory, store) = store();
+    let old = store.claim().await.unwrap();
+    old.commit(&manifest(1)).await.unwrap();
+
+    let new = store.claim().await.unwrap();
+    assert_eq!(new.load().await.unwrap(), Some(manifest(1)));
+    let (second, blob) = with_dead_letter(&new, 2).await;
+    new.commit(&second).await.unwrap();
+
+    assert!(matches!(old.commit(&manifest(9)).await, Err(StoreError::Fenced)));
+    let third = store.claim().await.unwrap();
+    assert_eq!(third.load().await.unwrap(), Some(second));
+    assert_eq!(third.read(&blob).await.unwrap(), "{}\n");
+}
+
+#[tokio::test]
+async fn a_commit_leaves_only_what_it_needs() {
+    let (directory, store) = store();
+    let tenure = store.claim().await.unwrap();
+    for checkpoint in 1..=3 {
+        tenure.commit(&with_dead_letter(&tenure, checkpoint).await.0).await.unwrap();
+    }
+    assert!(only_file(&directory, "data").ends_with("000001-000001-3"));
+    only_file(&directory, "manifests");
+}
+
+#[tokio::test]
+async fn damage_is_refused_and_never_read_as_an_empty_job() {
+    let (directory, store) = store();
+    let tenure = store.claim().await.unwrap();
+    let (manifest, blob) = with_dead_letter(&tenure, 7).await;
+    tenure.commit(&manifest).await.unwrap();
+
+    std::fs::write(only_file(&directory, "data"), "before[]\n").unwrap();
+    assert!(matches!(tenure.read(&blob).await, Err(StoreError::Damaged { .. })));
+
+    let file = only_file(&directory, "manifests");
+    let text = std::fs::read_to_string(&file).unwrap();
+    std::fs::write(&file, text.replace("\"checkpoint\":7", "\"checkpoint\":8")).unwrap();
+    assert!(matches!(tenure.load().await, Err(StoreError::Damaged { .. })));
+    std::fs::write(&file, text.replace("\"version\":1", "\"version\":2")).unwrap();
+    assert!(matches!(tenure.load().await, Err(StoreError::TooNew(2))));
+}
+
+#[tokio::test]
+async fn releasing_dead_letters_twice_keeps_them_once() {
+    let (_directory, store) = store();
+    let tenure = store.claim().await.unwrap();
+    let (manifest, _) = with_dead_letter(&tenure, 1).await;
+    tenure.release_dead_letters(&manifest).await.unwrap();
+    tenure.release_dead_letters(&manifest).await.unwrap();
+    assert_eq!(store.count_dead_letters().await.unwrap(), DeadLetters { rows: 1, bytes: 3 });
+}
+
+#[tokio::test]
+async fn a_journal_keeps_its_positions_through_truncation_and_takeover() {
+    let (_directory, store) = store();
+    let open = async || {
+        JournalLog::open(Arc::new(store.claim().await.unwrap()), &identity(), "in").await.unwrap()
+    };
+    let old = open().await;
+    old.append(&entries(&["a", "b"])).await.unwrap();
+    old.append(&entries(&["c", "", "e"])).await.unwrap();
+    assert_eq!(old.read(1).await.unwrap(), entries(&["b", "c", "", "e"]));
+    old.truncate(5).await.unwrap();
+
+    let new = open().await;
+    assert!(matches!(new.read(0).await, Err(StoreError::Damaged { .. })));
+    assert!(matches!(old.append(&entries(&["unacknowledged"])).await, Err(StoreError::Fenced)));
+    // The stale write took the position, so the first try fails and the second goes behind it.
+    assert!(new.append(&entries(&["f"])).await.is_err());
+    new.append(&entries(&["f"])).await.unwrap();
+    assert_eq!(new.read(4).await.unwrap(), entries(&["e", "unacknowledged", "f"]));
+}
