@@ -1,0 +1,21 @@
+# Nexmark's currency conversion.
+apiVersion: millrace.dev/v1alpha1
+kind: StreamJob
+metadata:
+  name: nexmark-q1
+spec:
+  parameters:
+    data: {type: string}
+    output: {type: string}
+  steps:
+    - name: bids
+      source:
+        file: {path: $(data)/bid.jsonl}
+        schema: >-
+          auction bigint, bidder bigint, price bigint, channel string, url string,
+          date_time timestamp, extra string
+    - name: in_euros
+      select: auction, bidder, price * 0.908 as price, date_time, extra
+    - name: output
+      sink:
+        file: {path: $(output)}

@@ -1,0 +1,128 @@
+//! Runs the receiving halves of journaled sources, beside the store.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use millrace_dataflow::{Fault, Identity, Intake, Journal, JournalPage, Plan, Result, Work};
+use millrace_state::{JournalLog, Manifest, StoreError, Tenure};
+use parking_lot::Mutex;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::Activity;
+
+const RETRY_AFTER: Duration = Duration::from_secs(1);
+
+/// The journaled sources of the running plan, by step.
+#[derive(Default)]
+pub struct Intakes(Mutex<BTreeMap<String, Arc<Running>>>);
+
+struct Running {
+    /// An intake is left running through a rescale or an edit elsewhere in the job, as its broker
+    /// would repeat whatever was unacknowledged at a reconnect.
+    unchanged_while: (Identity, u64),
+    journal: Arc<Journaled>,
+    _task: AbortOnDropHandle<()>,
+}
+
+struct Journaled {
+    log: JournalLog,
+    /// `Running` while the intake is connected.
+    activity: Mutex<Activity>,
+}
+
+impl Intakes {
+    /// Runs exactly the intakes of `plan`.
+    pub async fn follow(
+        &self,
+        plan: &Plan,
+        job: &Identity,
+        tenure: &Arc<Tenure>,
+    ) -> Result<(), StoreError> {
+        let mut next = BTreeMap::new();
+        for node in &plan.nodes {
+            let Work::Source(reading) = &node.work else { continue };
+            let Some(intake) = reading.source.intake() else { continue };
+            let unchanged_while = (job.clone(), intake.fingerprint());
+            let previous = self.0.lock().remove(&node.step);
+            let running = match previous.filter(|old| old.unchanged_while == unchanged_while) {
+                Some(unchanged) => unchanged,
+                None => {
+                    let log = JournalLog::open(tenure.clone(), job, &node.step).await?;
+                    let journal = Arc::new(Journaled { log, activity: Mutex::default() });
+                    let receiving =
+                        receive(intake, job.clone(), node.step.clone(), journal.clone());
+                    let _task = AbortOnDropHandle::new(tokio::spawn(receiving));
+                    Arc::new(Running { unchanged_while, journal, _task })
+                }
+            };
+            next.insert(node.step.clone(), running);
+        }
+        *self.0.lock() = next.clone();
+        JournalLog::keep_only(tenure, job, &next.keys().map(String::as_str).collect::<Vec<_>>())
+            .await
+    }
+
+    pub fn stop(&self) {
+        self.0.lock().clear();
+    }
+
+    pub async fn read(&self, step: &str, position: u64, patience: Duration) -> Result<JournalPage> {
+        let journal =
+            self.journal(step).ok_or_else(|| anyhow::anyhow!("`{step}` has no journal"))?;
+        let _ = tokio::time::timeout(patience, journal.log.wait_for(position)).await;
+        let entries = journal.log.read(position).await.map_err(StoreError::into_fault)?;
+        let is_connected = *journal.activity.lock() == Activity::Running;
+        let caught_up = is_connected && position + entries.len() as u64 == journal.log.end();
+        Ok(JournalPage { entries, caught_up })
+    }
+
+    /// Removes the entries that a committed manifest has read.
+    pub async fn truncate(&self, manifest: &Manifest) -> Result<(), StoreError> {
+        for (name, step) in &manifest.snapshot.steps {
+            let read = step.partitions.values().next().and_then(|only| only.position.as_u64());
+            if let (Some(journal), Some(read)) = (self.journal(name), read) {
+                journal.log.truncate(read).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// What an intake that is not receiving is doing instead.
+    pub fn hindrance(&self) -> Option<Activity> {
+        let intakes = self.0.lock();
+        let mut activities =
+            intakes.values().map(|running| running.journal.activity.lock().clone());
+        activities.find(|activity| *activity != Activity::Running)
+    }
+
+    fn journal(&self, step: &str) -> Option<Arc<Journaled>> {
+        self.0.lock().get(step).map(|running| running.journal.clone())
+    }
+}
+
+async fn receive(intake: Arc<dyn Intake>, job: Identity, step: String, journal: Arc<Journaled>) {
+    loop {
+        let Err(fault) = intake.run(&job, &step, &*journal).await;
+        let message = format!("step `{step}`: {fault}");
+        if let Fault::Fatal(_) = fault {
+            *journal.activity.lock() = Activity::Failed(message);
+            return;
+        }
+        *journal.activity.lock() = Activity::Recovering(message);
+        tokio::time::sleep(RETRY_AFTER).await;
+    }
+}
+
+#[async_trait]
+impl Journal for Journaled {
+    async fn append(&self, entries: Vec<Bytes>) -> Result<()> {
+        self.log.append(&entries).await.map_err(StoreError::into_fault)
+    }
+
+    fn connected(&self) {
+        *self.activity.lock() = Activity::Running;
+    }
+}

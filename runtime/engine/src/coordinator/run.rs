@@ -1,0 +1,206 @@
+//! The life of one assignment: a loop of checkpoints, of which the last ends it.
+//!
+//! ```text
+//! Flowing ─ barrier ─▶ Saving ─ all saved, manifest stored ─▶ Releasing ─ all released ─▶ Flowing
+//! ```
+//!
+//! Only one checkpoint is ever under way. So a manifest holds the staged output of just its own
+//! checkpoint, and a sink that cannot keep up slows the sources instead of filling the store.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Instant;
+
+use millrace_dataflow::{Epoch, NodeId, Routing};
+use millrace_state::{Manifest, Snapshot};
+
+use super::control::{Effect, Job};
+use super::idleness::Idleness;
+use super::roster::{Placement, hosts};
+use crate::protocol::{Barrier, Command, TaskId, TaskReport};
+use crate::stages;
+
+pub struct Run {
+    pub epoch: Epoch,
+    pub job: Job,
+    pub placement: Placement,
+    /// Whether a checkpoint has been all the way round, which shows that every task works.
+    pub is_proven: bool,
+    /// The number of each source's partitions, once its channels have agreed on them.
+    pub partitions: BTreeMap<NodeId, usize>,
+    phase: Phase,
+    next_checkpoint: Instant,
+    task_count: usize,
+    unexhausted: BTreeSet<TaskId>,
+    has_full_task: bool,
+    is_reading: bool,
+    /// Set from the barrier that ends the assignment on.
+    ending: Option<Ending>,
+    idleness: Idleness,
+}
+
+enum Phase {
+    Flowing,
+    Saving(BTreeMap<TaskId, Snapshot>),
+    Releasing(BTreeSet<TaskId>),
+}
+
+/// Why an assignment ended at a checkpoint.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Ending {
+    Completed,
+    HandedOver,
+}
+
+/// What the coordinator wants of the assignment.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Wish {
+    Read,
+    Pause,
+    HandOver,
+}
+
+impl Run {
+    pub fn new(epoch: Epoch, job: Job, placement: Placement, now: Instant) -> Self {
+        Self {
+            epoch,
+            placement,
+            is_proven: false,
+            partitions: BTreeMap::new(),
+            phase: Phase::Flowing,
+            // At once, to pin down starting points such as Kafka's `latest`.
+            next_checkpoint: now,
+            task_count: stages::tasks(&job.plan).count(),
+            unexhausted: stages::source_tasks(&job.plan).collect(),
+            has_full_task: false,
+            is_reading: true,
+            ending: None,
+            idleness: Idleness::new(&job.plan),
+            job,
+        }
+    }
+
+    pub fn hear(&mut self, task: TaskId, report: TaskReport, effects: &mut Vec<Effect>) {
+        match (report, &mut self.phase) {
+            (TaskReport::Saved(snapshot), Phase::Saving(saved)) => {
+                drop(saved.insert(task, snapshot))
+            }
+            (TaskReport::Released, Phase::Releasing(waiting)) => drop(waiting.remove(&task)),
+            (TaskReport::Saved(_) | TaskReport::Released, _) => {}
+            (TaskReport::Full, _) => self.has_full_task = true,
+            (TaskReport::Exhausted, _) => drop(self.unexhausted.remove(&task)),
+            (TaskReport::Clock(clock), _) => {
+                let floors = self.idleness.update(task, clock);
+                effects.extend(floors.map(|floors| self.tell_all(Command::Floors(floors))));
+            }
+        }
+    }
+
+    /// Takes every step that is possible now, and says if the assignment has ended.
+    pub fn advance(
+        &mut self,
+        manifest: &mut Manifest,
+        wish: Wish,
+        now: Instant,
+        effects: &mut Vec<Effect>,
+    ) -> Option<Ending> {
+        if let Phase::Saving(saved) = &mut self.phase
+            && saved.len() == self.task_count
+        {
+            let saved = std::mem::take(saved);
+            self.commit(saved, manifest, effects);
+        }
+        if matches!(&self.phase, Phase::Releasing(waiting) if waiting.is_empty()) {
+            self.finish_checkpoint(manifest, effects);
+            if self.ending.is_some() {
+                return self.ending;
+            }
+        }
+        if matches!(self.phase, Phase::Flowing) {
+            self.start_checkpoint_if_due(manifest, wish, now, effects);
+        }
+        None
+    }
+
+    /// When time alone next gives it something to do.
+    pub fn deadline(&self) -> Option<Instant> {
+        matches!(self.phase, Phase::Flowing).then_some(self.next_checkpoint)
+    }
+
+    pub fn tell_all(&self, command: Command) -> Effect {
+        Effect::Tell(hosts(&self.placement), command)
+    }
+
+    /// Names the regions in which some channels will never get a row.
+    pub fn notices(&self) -> impl Iterator<Item = String> {
+        let nodes = &self.job.plan.nodes;
+        self.partitions.iter().filter_map(|(&source, &partitions)| {
+            let source = &nodes[source];
+            let in_region = nodes.iter().filter(|node| node.region == source.region);
+            let mut inputs = in_region.flat_map(|node| &node.inputs);
+            let is_spread = inputs.any(|input| input.routing != Routing::Forward);
+            (partitions < source.width && !is_spread).then(|| {
+                format!(
+                    "the source `{}` keeps only {partitions} of the {} channels of the region `{}` \
+                     busy; lower the width, or give the next step a `routing`",
+                    source.step, source.width, source.region
+                )
+            })
+        })
+    }
+
+    fn start_checkpoint_if_due(
+        &mut self,
+        manifest: &Manifest,
+        wish: Wish,
+        now: Instant,
+        effects: &mut Vec<Effect>,
+    ) {
+        // A source reports its end after its last watermark, so this barrier follows every result.
+        self.ending = match wish {
+            _ if self.unexhausted.is_empty() => Some(Ending::Completed),
+            Wish::HandOver => Some(Ending::HandedOver),
+            Wish::Read | Wish::Pause => None,
+        };
+        let keep_reading = wish == Wish::Read && self.ending.is_none();
+        let is_urgent =
+            self.ending.is_some() || self.has_full_task || keep_reading != self.is_reading;
+        if is_urgent || now >= self.next_checkpoint {
+            self.phase = Phase::Saving(BTreeMap::new());
+            self.next_checkpoint = now + self.job.plan.checkpoint_interval;
+            (self.has_full_task, self.is_reading) = (false, keep_reading);
+            let barrier = Barrier { checkpoint: manifest.checkpoint + 1, keep_reading };
+            effects.push(self.tell_all(Command::Barrier(barrier)));
+        }
+    }
+
+    fn commit(
+        &mut self,
+        saved: BTreeMap<TaskId, Snapshot>,
+        manifest: &mut Manifest,
+        effects: &mut Vec<Effect>,
+    ) {
+        let has_staged = |task: &Snapshot| task.steps.values().any(|step| !step.staged.is_empty());
+        let staging =
+            saved.iter().filter(|(_, task)| has_staged(task)).map(|(&id, _)| id).collect();
+        let snapshot = manifest.snapshot.followed_by(saved.into_values());
+        let is_idle = snapshot.is_idle_since(&manifest.snapshot);
+        manifest.snapshot = snapshot;
+        manifest.checkpoint += 1;
+        if !is_idle {
+            effects.push(Effect::Store(manifest.clone()));
+        }
+        effects.push(self.tell_all(Command::Release(manifest.checkpoint)));
+        self.phase = Phase::Releasing(staging);
+    }
+
+    /// Notes that the output is out, so that a sink that cannot tell a repeat is not handed one.
+    fn finish_checkpoint(&mut self, manifest: &mut Manifest, effects: &mut Vec<Effect>) {
+        let released = manifest.snapshot.released();
+        if released != manifest.snapshot || self.ending.is_some() {
+            manifest.snapshot = released;
+            manifest.completed = self.ending == Some(Ending::Completed);
+            effects.push(Effect::Store(manifest.clone()));
+        }
+        (self.phase, self.is_proven) = (Phase::Flowing, true);
+    }
+}

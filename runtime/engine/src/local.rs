@@ -1,0 +1,118 @@
+//! A whole job in one process: the same coordinator and workers, joined by queues.
+
+use std::fs::{File, TryLockError};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, anyhow, bail};
+use futures::future::join_all;
+use millrace_dataflow::Planner;
+use millrace_state::Store;
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::UnboundedReceiverStream;
+
+use crate::coordinator::Coordinator;
+use crate::net::{Peers, Token};
+use crate::protocol::Registration;
+use crate::worker::{Uplink, Worker};
+use crate::{Activity, Definition, JobReport};
+
+/// A job to run in this process.
+pub struct LocalRun {
+    /// The job's name.
+    pub job: String,
+    /// What `planner` takes.
+    pub spec: String,
+    /// Plans the job.
+    pub planner: Planner,
+    /// The directory of its checkpoints.
+    pub state: PathBuf,
+    /// Whether to start from nothing even if an earlier run was interrupted.
+    pub fresh: bool,
+}
+
+/// Runs a job until it completes, fails or is refused, or until `interrupt` and a last checkpoint.
+pub async fn run_locally(
+    run: LocalRun,
+    interrupt: impl Future<Output = ()>,
+) -> anyhow::Result<JobReport> {
+    let LocalRun { job, spec, planner, state, fresh } = run;
+    let plan = planner(&spec).map_err(|reason| anyhow!(reason))?;
+    let store = Store::in_directory(&state)?;
+    let _lock = lock(&state)?;
+    let tenure = store.claim().await?;
+    if fresh {
+        tenure.clear().await?;
+    }
+    let (coordinator, coordinating) =
+        Coordinator::start(tenure, planner.clone(), interrupt).await?;
+    // With one address between them, the workers never dial each other.
+    let peers = Arc::new(Peers::new(Token::new("")));
+    let worker = Worker { planner, address: String::new(), switchboard: Arc::default(), peers };
+
+    let supervise = async {
+        let instance = uuid::Uuid::new_v4().to_string();
+        coordinator.submit(Definition { job, instance, generation: 1, spec }).await;
+        if coordinator.report().refusal.is_none() {
+            let channels =
+                plan.regions.iter().flat_map(|(name, r)| std::iter::repeat_n(name, r.width));
+            let workers = join_all(channels.map(|region| serve(&worker, region, &coordinator)));
+            let mut reports = coordinator.reports();
+            let is_over =
+                |r: &JobReport| matches!(r.activity, Activity::Completed | Activity::Failed(_));
+            tokio::select! {
+                _ = reports.wait_for(is_over) => {}
+                _ = workers => {}
+            }
+        }
+        coordinator.report()
+    };
+    tokio::select! {
+        biased;
+        last = coordinating => Ok(last?),
+        last = supervise => Ok(last),
+    }
+}
+
+async fn serve(worker: &Worker, region: &str, coordinator: &Coordinator) {
+    let (reports, received) = mpsc::unbounded_channel();
+    let (name, address) = (region.to_owned(), worker.address.clone());
+    let registration = Registration { region: name.clone(), name, address };
+    let commands = coordinator.join(registration, UnboundedReceiverStream::new(received));
+    let uplink = Uplink { reports, services: coordinator.services() };
+    worker.serve(UnboundedReceiverStream::new(commands), uplink).await;
+}
+
+/// Fencing would keep a second run safe, but by ending the first, which nobody starting it wants.
+fn lock(state: &Path) -> anyhow::Result<File> {
+    let path = state.join("lock");
+    let file = File::create(&path).with_context(|| format!("cannot write {}", path.display()))?;
+    match file.try_lock() {
+        Ok(()) => Ok(file),
+        Err(TryLockError::WouldBlock) => {
+            bail!("another run is using {}; stop it, or choose another `--state`", state.display())
+        }
+        Err(TryLockError::Error(error)) => Err(error.into()),
+    }
+}
+
+/// Writes out the dead letters of the store in `state`, and with `clear` removes those written.
+pub async fn export_dead_letters(
+    state: &Path,
+    clear: bool,
+    out: &mut impl Write,
+) -> anyhow::Result<()> {
+    if !state.is_dir() {
+        bail!("{} is not the state directory of a job", state.display());
+    }
+    let store = Store::in_directory(state)?;
+    for file in store.dead_letter_files().await? {
+        out.write_all(&store.read_dead_letters(&file).await?)?;
+        out.flush()?;
+        if clear {
+            store.delete_dead_letters(&file).await?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,152 @@
+//! What a coordinator and its workers say to each other.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use millrace_dataflow::{Epoch, Identity, KeyGroup, NodeId, Result, Time};
+use millrace_state::{Blob, Bundle, Snapshot};
+use serde::{Deserialize, Serialize};
+
+/// Numbers the workers that have joined one coordinator. A worker that returns gets a new one.
+pub type WorkerId = u64;
+
+/// One channel of a stage, which is one thread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct TaskId {
+    /// The stage's first node.
+    pub head: NodeId,
+    pub channel: usize,
+}
+
+/// How a worker introduces itself.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Registration {
+    pub name: String,
+    pub region: String,
+    /// Where other workers fetch its rows.
+    pub address: String,
+}
+
+/// What runs where, and from which checkpoint.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Assignment {
+    pub epoch: Epoch,
+    pub identity: Identity,
+    pub spec: String,
+    pub regions: BTreeMap<String, RegionAssignment>,
+    pub checkpoint: u64,
+    pub snapshot: Snapshot,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RegionAssignment {
+    /// The worker of each channel, and its address.
+    pub hosts: Vec<(WorkerId, String)>,
+    /// The channel of each key group.
+    pub key_group_owners: Vec<usize>,
+}
+
+impl RegionAssignment {
+    /// The channel that owns a key group, in a node that has `width` channels.
+    pub fn owner(&self, group: KeyGroup, width: usize) -> usize {
+        if width == 1 { 0 } else { self.key_group_owners[usize::from(group)] }
+    }
+}
+
+/// From the coordinator. They arrive in order, so each concerns the last assignment.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Command {
+    /// The worker is registered, under this id.
+    Welcome(WorkerId),
+    /// Drop whatever runs, and start these tasks.
+    Assign(Arc<Assignment>),
+    Barrier(Barrier),
+    /// This checkpoint is durable, so its output may go out.
+    Release(u64),
+    /// The watermark that the idle channels of each source may take.
+    Floors(BTreeMap<NodeId, Time>),
+    /// Drop whatever runs.
+    Stop,
+    /// The worker asked to leave, and now holds nothing.
+    Dismiss,
+}
+
+/// Tells every source to start a checkpoint.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Barrier {
+    pub checkpoint: u64,
+    /// Whether sources read on behind it. They do not if the assignment ends, or the job pauses.
+    pub keep_reading: bool,
+}
+
+/// From a worker.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Report {
+    /// It has been told to stop, and wants to hand its channels over first.
+    Draining,
+    Task(Epoch, TaskId, TaskReport),
+    /// Something of this epoch cannot go on.
+    Failed {
+        epoch: Epoch,
+        is_fatal: bool,
+        message: String,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum TaskReport {
+    /// Its part of the current checkpoint is in the store.
+    Saved(Snapshot),
+    /// Its output of the current checkpoint is out.
+    Released,
+    /// It holds so much staged output that it waits for a barrier.
+    Full,
+    /// A source's channel has read all that it ever will.
+    Exhausted,
+    Clock(SourceClock),
+}
+
+/// Where a source's channel stands in time.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SourceClock {
+    /// `None` while all of its partitions are idle.
+    pub watermark: Option<Time>,
+    pub highest_time: Time,
+}
+
+/// What a task asks of the coordinator, and waits for.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Request {
+    Confirm,
+    Write(Bundle),
+    Read(Blob),
+    ReadJournal {
+        step: String,
+        position: u64,
+        patience: Duration,
+    },
+    /// Offers a source's partitions. All channels get the first offer, so that they agree even if
+    /// a file appears while they look.
+    AgreeOnPartitions {
+        source: NodeId,
+        offer: Vec<String>,
+    },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Reply {
+    Done,
+    Bytes(Bytes),
+    Journal { entries: Vec<Bytes>, caught_up: bool },
+    Partitions(Vec<String>),
+}
+
+/// Answers requests, in this process or across the network.
+#[async_trait]
+pub trait Services: Send + Sync {
+    /// Refuses any epoch but the current one.
+    async fn call(&self, epoch: Epoch, request: Request) -> Result<Reply>;
+}

@@ -1,0 +1,239 @@
+//! One worker's share of one assignment, and what its threads have in common.
+
+use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::anyhow;
+use millrace_dataflow::{
+    Channel, Context, Fault, Host, JournalPage, Node, NodeId, Plan, Result, Time,
+};
+use millrace_state::StepState;
+use tokio::runtime::Handle;
+use tokio::sync::{mpsc, watch};
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::{Uplink, Worker, task};
+use crate::exchange::{Message, QUEUE_MESSAGES, QueueId};
+use crate::protocol::{Assignment, Barrier, RegionAssignment, Reply, Report, Request};
+use crate::protocol::{TaskId, TaskReport, WorkerId};
+use crate::stages;
+
+/// Batches recurse through a stage's steps, and expressions through their operators.
+const STACK_BYTES: usize = 32 << 20;
+
+/// The latest that the coordinator has said about this assignment.
+#[derive(Default)]
+pub struct Signals {
+    pub barrier: Option<Barrier>,
+    /// The last checkpoint whose output may go out.
+    pub durable: u64,
+    pub floors: BTreeMap<NodeId, Time>,
+}
+
+pub struct Surroundings {
+    pub worker: Worker,
+    pub uplink: Uplink,
+}
+
+/// Stops its tasks when it is dropped. It does not wait for them: one may be stuck in a call to a
+/// broker, and whatever it still does is fenced by its epoch.
+pub struct Execution {
+    signals: watch::Sender<Signals>,
+    _stop: DropGuard,
+}
+
+impl Execution {
+    pub fn start(
+        worker: WorkerId,
+        assignment: Arc<Assignment>,
+        surroundings: Surroundings,
+    ) -> Self {
+        let (signals, stopped) = (watch::Sender::default(), CancellationToken::new());
+        let epoch = assignment.epoch;
+        surroundings.worker.switchboard.begin(epoch);
+        match (surroundings.worker.planner)(&assignment.spec) {
+            Ok(plan) => {
+                let (signals, stopped) = (signals.subscribe(), stopped.clone());
+                let runtime = Handle::current();
+                Arc::new(Shared { plan, assignment, signals, surroundings, stopped, runtime })
+                    .start_tasks(worker);
+            }
+            // The coordinator could plan it, so this worker is of another version and on its way out.
+            Err(message) => {
+                let _ = surroundings.uplink.reports.send(Report::Failed {
+                    epoch,
+                    is_fatal: false,
+                    message,
+                });
+            }
+        }
+        Self { signals, _stop: stopped.drop_guard() }
+    }
+
+    pub fn signal(&self, change: impl FnOnce(&mut Signals)) {
+        self.signals.send_modify(change);
+    }
+}
+
+/// The bridge from a task's thread to the asynchronous world. Every wait ends, with a fault that
+/// nobody hears, when the assignment is stopped.
+pub struct Shared {
+    pub plan: Plan,
+    pub assignment: Arc<Assignment>,
+    pub signals: watch::Receiver<Signals>,
+    surroundings: Surroundings,
+    stopped: CancellationToken,
+    runtime: Handle,
+}
+
+impl Shared {
+    fn start_tasks(self: Arc<Self>, worker: WorkerId) {
+        for id in stages::tasks(&self.plan) {
+            let head = &self.plan.nodes[id.head];
+            if self.region(head).hosts[id.channel].0 == worker {
+                self.spawn(format!("{}[{}]", head.step, id.channel), move |shared| {
+                    task::run(shared, id)
+                });
+            }
+        }
+    }
+
+    /// Runs `work` on a thread of its own, and reports it if it fails.
+    pub fn spawn(
+        self: &Arc<Self>,
+        name: String,
+        work: impl FnOnce(&Arc<Self>) -> Result<()> + Send + 'static,
+    ) {
+        let shared = self.clone();
+        let run = move || match catch_unwind(AssertUnwindSafe(|| work(&shared))) {
+            Ok(Ok(())) => {}
+            Ok(Err(fault)) => shared.fail(&fault),
+            Err(_) => {
+                shared.fail(&Fault::fatal(anyhow!("millrace has a bug; its log has the panic")))
+            }
+        };
+        if let Err(error) =
+            std::thread::Builder::new().name(name).stack_size(STACK_BYTES).spawn(run)
+        {
+            self.fail(&Fault::from(error).context("starting a thread"));
+        }
+    }
+
+    pub fn region(&self, node: &Node) -> &RegionAssignment {
+        &self.assignment.regions[&node.region]
+    }
+
+    /// What the checkpoint that this assignment starts from holds for a node's step.
+    pub fn saved(&self, node: &Node) -> &StepState {
+        &self.assignment.snapshot.steps[&node.step]
+    }
+
+    pub fn context(self: &Arc<Self>, node: &Node, channel: usize) -> Context {
+        Context {
+            identity: self.assignment.identity.clone(),
+            step: node.step.clone(),
+            channel: Channel { index: channel, width: node.width },
+            epoch: self.assignment.epoch,
+            host: self.clone(),
+        }
+    }
+
+    pub fn check_running(&self) -> Result<()> {
+        if self.stopped.is_cancelled() { Err(stopped()) } else { Ok(()) }
+    }
+
+    pub fn wait<T>(&self, future: impl Future<Output = T>) -> Result<T> {
+        self.runtime.block_on(self.stopped.run_until_cancelled(future)).ok_or_else(stopped)
+    }
+
+    /// Waits for the assignment to be stopped. For a task whose neighbour has gone: that neighbour
+    /// reports the cause, and a second report might get there first and hide it.
+    pub fn abandon(&self) -> Fault {
+        self.runtime.block_on(self.stopped.cancelled());
+        stopped()
+    }
+
+    pub fn wait_until(&self, condition: impl FnMut(&Signals) -> bool) -> Result<()> {
+        let mut signals = self.signals.clone();
+        self.wait(async { signals.wait_for(condition).await.map(drop) })?
+            .map_err(|_| self.abandon())
+    }
+
+    pub fn call(&self, request: Request) -> Result<Reply> {
+        self.wait(self.surroundings.uplink.services.call(self.assignment.epoch, request))?
+    }
+
+    pub fn read_blob(&self, blob: &millrace_state::Blob) -> Result<bytes::Bytes> {
+        match self.call(Request::Read(blob.clone()))? {
+            Reply::Bytes(bytes) => Ok(bytes),
+            _ => Err(unexpected_reply()),
+        }
+    }
+
+    pub fn agree_on_partitions(&self, source: NodeId, offer: Vec<String>) -> Result<Vec<String>> {
+        match self.call(Request::AgreeOnPartitions { source, offer })? {
+            Reply::Partitions(agreed) => Ok(agreed),
+            _ => Err(unexpected_reply()),
+        }
+    }
+
+    pub fn report(&self, task: TaskId, report: TaskReport) {
+        self.send(Report::Task(self.assignment.epoch, task, report));
+    }
+
+    pub fn sender(&self, queue: QueueId) -> Result<mpsc::Sender<Message>> {
+        self.surroundings.worker.switchboard.sender(queue)
+    }
+
+    /// The reading end of a queue, whose sender may be in another process.
+    pub fn receiver(self: &Arc<Self>, queue: QueueId) -> Result<mpsc::Receiver<Message>> {
+        let upstream = &self.plan.nodes[self.plan.nodes[queue.node].inputs[queue.input].node];
+        let address = self.region(upstream).hosts[queue.from_channel].1.clone();
+        if address == self.surroundings.worker.address {
+            return self.surroundings.worker.switchboard.receiver(queue);
+        }
+        let (sender, receiver) = mpsc::channel(QUEUE_MESSAGES);
+        let shared = self.clone();
+        self.runtime.spawn(self.stopped.clone().run_until_cancelled_owned(async move {
+            if let Err(fault) = shared.surroundings.worker.peers.pull(&address, queue, sender).await
+            {
+                shared.fail(&fault.context(format!("reading rows from the worker at {address}")));
+            }
+        }));
+        Ok(receiver)
+    }
+
+    fn fail(&self, fault: &Fault) {
+        let (epoch, is_fatal) = (self.assignment.epoch, matches!(fault, Fault::Fatal(_)));
+        self.send(Report::Failed { epoch, is_fatal, message: fault.to_string() });
+    }
+
+    fn send(&self, report: Report) {
+        if !self.stopped.is_cancelled() {
+            let _ = self.surroundings.uplink.reports.send(report);
+        }
+    }
+}
+
+impl Host for Shared {
+    fn confirm_epoch(&self) -> Result<()> {
+        self.call(Request::Confirm).map(drop)
+    }
+
+    fn read_journal(&self, step: &str, position: u64, patience: Duration) -> Result<JournalPage> {
+        match self.call(Request::ReadJournal { step: step.to_owned(), position, patience })? {
+            Reply::Journal { entries, caught_up } => Ok(JournalPage { entries, caught_up }),
+            _ => Err(unexpected_reply()),
+        }
+    }
+}
+
+fn stopped() -> Fault {
+    anyhow!("the assignment was stopped").into()
+}
+
+fn unexpected_reply() -> Fault {
+    anyhow!("the coordinator answered another question").into()
+}

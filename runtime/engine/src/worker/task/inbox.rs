@@ -1,0 +1,117 @@
+//! Merges a task's queues into one stream, with aligned barriers and the lowest watermark.
+
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use millrace_dataflow::{Result, Time};
+use tokio::sync::mpsc::Receiver;
+
+use crate::exchange::{Message, QueueId};
+use crate::protocol::TaskId;
+use crate::stages;
+use crate::worker::execution::Shared;
+
+pub struct Inbox {
+    queues: Vec<Queue>,
+    /// Where the next look starts, so that a busy queue starves no other.
+    turn: usize,
+    watermark: Time,
+}
+
+struct Queue {
+    receiver: Receiver<Message>,
+    watermark: Time,
+    /// Its rows now belong to the next checkpoint, and wait until the others have caught up.
+    is_at_barrier: bool,
+}
+
+impl Inbox {
+    pub fn open(shared: &Arc<Shared>, task: TaskId) -> Result<Self> {
+        let (epoch, node, to_channel) = (shared.assignment.epoch, task.head, task.channel);
+        let mut receivers = Vec::new();
+        for (input, edge) in shared.plan.nodes[node].inputs.iter().enumerate() {
+            let senders = shared.plan.nodes[edge.node].width;
+            for from_channel in stages::peers(&edge.routing, to_channel, senders) {
+                receivers.push(shared.receiver(QueueId {
+                    epoch,
+                    node,
+                    input,
+                    from_channel,
+                    to_channel,
+                })?);
+            }
+        }
+        Ok(Self::new(receivers))
+    }
+
+    fn new(receivers: Vec<Receiver<Message>>) -> Self {
+        let queue = |receiver| Queue { receiver, watermark: Time::MIN, is_at_barrier: false };
+        Self { queues: receivers.into_iter().map(queue).collect(), turn: 0, watermark: Time::MIN }
+    }
+
+    /// The next message, or `None` if a sender has gone.
+    pub async fn next(&mut self) -> Option<Message> {
+        loop {
+            let (queue, message) = poll_fn(|context| self.poll_any(context)).await?;
+            match message {
+                Message::Rows(_) => return Some(message),
+                Message::Watermark(watermark) => {
+                    self.queues[queue].watermark = watermark;
+                    let lowest = self.queues.iter().map(|queue| queue.watermark).min()?;
+                    if lowest > self.watermark {
+                        self.watermark = lowest;
+                        return Some(Message::Watermark(lowest));
+                    }
+                }
+                Message::Barrier(_) => {
+                    self.queues[queue].is_at_barrier = true;
+                    if self.queues.iter().all(|queue| queue.is_at_barrier) {
+                        self.queues.iter_mut().for_each(|queue| queue.is_at_barrier = false);
+                        return Some(message);
+                    }
+                }
+            }
+        }
+    }
+
+    fn poll_any(&mut self, context: &mut Context) -> Poll<Option<(usize, Message)>> {
+        for index in (self.turn..self.queues.len()).chain(0..self.turn) {
+            let queue = &mut self.queues[index];
+            if !queue.is_at_barrier
+                && let Poll::Ready(message) = queue.receiver.poll_recv(context)
+            {
+                self.turn = index + 1;
+                return Poll::Ready(message.map(|message| (index, message)));
+            }
+        }
+        Poll::Pending
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+
+    use super::*;
+    use Message::{Barrier, Watermark};
+
+    #[test]
+    fn nothing_behind_a_barrier_passes_until_every_queue_has_it() {
+        let [(fast, first), (slow, second)] = [(); 2].map(|()| tokio::sync::mpsc::channel(8));
+        let mut inbox = Inbox::new(vec![first, second]);
+        let mut drain = || {
+            let ready = std::iter::from_fn(|| inbox.next().now_or_never()?);
+            format!("{:?}", ready.collect::<Vec<_>>())
+        };
+
+        [Watermark(5), Barrier(1), Watermark(9)]
+            .into_iter()
+            .for_each(|m| fast.try_send(m).unwrap());
+        slow.try_send(Watermark(7)).unwrap();
+        assert_eq!(drain(), "[Watermark(5)]");
+
+        slow.try_send(Barrier(1)).unwrap();
+        assert_eq!(drain(), "[Barrier(1), Watermark(7)]");
+    }
+}

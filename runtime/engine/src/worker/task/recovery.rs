@@ -1,0 +1,67 @@
+//! Brings a task's nodes to where the last checkpoint left them.
+
+use std::sync::Arc;
+
+use millrace_dataflow::{
+    Channel, Committer, Node, NodeId, Operator, OperatorFactory, Result, Work,
+};
+use millrace_state::decode_segment;
+
+use super::in_step;
+use crate::worker::execution::Shared;
+
+/// Opens an operator with the state of its channel's key groups.
+pub fn restore_operator(
+    shared: &Shared,
+    node: &Node,
+    factory: &dyn OperatorFactory,
+    channel: usize,
+) -> Result<Box<dyn Operator>> {
+    let saved = shared.saved(node);
+    let owns = |group| shared.region(node).owner(group, node.width) == channel;
+    let mut segments = Vec::new();
+    // Of a step's nodes, only the one with a signature keeps state.
+    for stored in saved.segments.iter().filter(|_| node.signature.is_some()) {
+        if stored.key_groups.iter().any(|&group| owns(group)) {
+            for blob in &stored.blobs {
+                segments.push(decode_segment(&shared.read_blob(blob)?, owns)?);
+            }
+        }
+    }
+    let mut operator = factory.open(Channel { index: channel, width: node.width })?;
+    operator.restore(saved.watermark, segments)?;
+    Ok(operator)
+}
+
+/// Finishes the work of the earlier writers that fall to `channel`, for each sink among `nodes`,
+/// and gives the channel's own committers.
+pub fn recover_sinks(
+    shared: &Arc<Shared>,
+    nodes: &[NodeId],
+    channel: usize,
+) -> Result<Vec<(NodeId, Box<dyn Committer>)>> {
+    // All are fenced before any is asked what it has released, as that may wait for the others'
+    // open transactions.
+    let mut fenced = Vec::new();
+    for &id in nodes {
+        let node = &shared.plan.nodes[id];
+        let Work::Sink(sink) = &node.work else { continue };
+        let context = shared.context(node, channel);
+        for writer in (0..shared.saved(node).writers).filter(|&w| context.channel.is_dealt(w)) {
+            fenced.push((id, writer, sink.committer(&context, writer).map_err(in_step(node))?));
+        }
+    }
+    let mut own = Vec::new();
+    for (id, writer, mut committer) in fenced {
+        let node = &shared.plan.nodes[id];
+        if let Some(blob) = shared.saved(node).staged.get(&writer) {
+            let staged = shared.read_blob(blob)?;
+            committer.release(shared.assignment.checkpoint, staged).map_err(in_step(node))?;
+        }
+        committer.discard_abandoned().map_err(in_step(node))?;
+        if writer == channel {
+            own.push((id, committer));
+        }
+    }
+    Ok(own)
+}

@@ -1,0 +1,144 @@
+//! A task's second thread, which stores its checkpoints and releases its output while rows flow on.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, mpsc};
+
+use bytes::Bytes;
+use millrace_dataflow::{
+    Committer, KEY_GROUPS, KeyGroup, Node, NodeId, Result, Segment, SegmentId,
+};
+use millrace_dataflow::{Staging, Time};
+use millrace_state::{Blob, Bundle, Counts, PartitionState, Snapshot, StagedDeadLetters};
+use millrace_state::{StepState, StoredSegments, encode_segment};
+
+use super::in_step;
+use crate::protocol::{Request, TaskId, TaskReport};
+use crate::worker::execution::Shared;
+
+/// What a task holds at a barrier. Taking it copies nothing.
+pub struct Cut {
+    pub checkpoint: u64,
+    pub nodes: Vec<NodeCut>,
+    /// Those of the source at the head of the stage, if it is one.
+    pub partitions: BTreeMap<String, PartitionState>,
+    pub dead_letters: DeadLetterLines,
+}
+
+pub struct NodeCut {
+    pub node: NodeId,
+    pub watermark: Time,
+    pub counts: Counts,
+    pub segments: Vec<Segment>,
+    pub staging: Option<Staging>,
+}
+
+#[derive(Default)]
+pub struct DeadLetterLines {
+    pub json: Vec<u8>,
+    pub rows: u64,
+}
+
+pub struct Saver {
+    task: TaskId,
+    committers: HashMap<NodeId, Box<dyn Committer>>,
+    /// The segments of the last checkpoint, which the next need not store again.
+    stored: HashMap<SegmentId, Blob>,
+}
+
+impl Saver {
+    /// Starts the thread, and gives the way to it. The protocol lets only one cut be under way.
+    pub fn spawn(
+        shared: &Arc<Shared>,
+        task: TaskId,
+        committers: Vec<(NodeId, Box<dyn Committer>)>,
+    ) -> mpsc::Sender<Cut> {
+        let (sender, cuts) = mpsc::channel();
+        let mut saver =
+            Self { task, committers: committers.into_iter().collect(), stored: HashMap::new() };
+        shared.spawn("saver".to_owned(), move |shared| {
+            cuts.into_iter().try_for_each(|cut| saver.checkpoint(shared, cut))
+        });
+        sender
+    }
+
+    fn checkpoint(&mut self, shared: &Shared, cut: Cut) -> Result<()> {
+        let checkpoint = cut.checkpoint;
+        let staged = self.save(shared, cut)?;
+        if !staged.is_empty() {
+            shared.wait_until(|signals| signals.durable >= checkpoint)?;
+            for (node, bytes) in staged {
+                let committer = self.committers.get_mut(&node).expect("a committer for each sink");
+                committer.release(checkpoint, bytes).map_err(in_step(&shared.plan.nodes[node]))?;
+            }
+            shared.report(self.task, TaskReport::Released);
+        }
+        Ok(())
+    }
+
+    /// Stores the cut, and gives each sink's staged output.
+    fn save(&mut self, shared: &Shared, cut: Cut) -> Result<Vec<(NodeId, Bytes)>> {
+        let TaskId { head, channel } = self.task;
+        let bundle = |kind| {
+            Bundle::new(
+                shared.assignment.epoch,
+                &format!("{}-{head}-{channel}-{kind}", cut.checkpoint),
+            )
+        };
+        // Apart, since state may be needed for long and output only until it is released.
+        let (mut state, mut output) = (bundle("state"), bundle("output"));
+        let (mut snapshot, mut staged) = (Snapshot::default(), Vec::new());
+        let earlier = std::mem::take(&mut self.stored);
+
+        for NodeCut { node: id, watermark, counts, segments, staging } in cut.nodes {
+            let node = &shared.plan.nodes[id];
+            let step = snapshot.steps.entry(node.step.clone());
+            let step = step.or_insert_with(|| StepState { watermark, ..StepState::default() });
+            step.counts += counts;
+            if !segments.is_empty() {
+                let blobs = self.store_new(&segments, &earlier, &mut state)?;
+                step.segments
+                    .push(StoredSegments { key_groups: owned(shared, node, channel), blobs });
+            }
+            if let Some(finish) = staging {
+                let bytes = finish().map_err(in_step(node))?;
+                step.staged.insert(channel, output.add(bytes.clone()));
+                staged.push((id, bytes));
+            }
+        }
+        let head_step = snapshot.steps.entry(shared.plan.nodes[head].step.clone());
+        head_step.and_modify(|step| step.partitions = cut.partitions);
+        if let DeadLetterLines { json, rows: rows @ 1.. } = cut.dead_letters {
+            snapshot.dead_letters.push(StagedDeadLetters { blob: output.add(json.into()), rows });
+        }
+
+        for bundle in [state, output].into_iter().filter(|bundle| !bundle.is_empty()) {
+            shared.call(Request::Write(bundle))?;
+        }
+        shared.report(self.task, TaskReport::Saved(snapshot));
+        Ok(staged)
+    }
+
+    fn store_new(
+        &mut self,
+        segments: &[Segment],
+        earlier: &HashMap<SegmentId, Blob>,
+        bundle: &mut Bundle,
+    ) -> Result<Vec<Blob>> {
+        let locate = |segment: &Segment| {
+            let blob = match earlier.get(&segment.id()) {
+                Some(blob) => blob.clone(),
+                None => bundle.add(encode_segment(segment)?),
+            };
+            self.stored.insert(segment.id(), blob.clone());
+            Ok(blob)
+        };
+        segments.iter().map(locate).collect()
+    }
+}
+
+fn owned(shared: &Shared, node: &Node, channel: usize) -> Vec<KeyGroup> {
+    let region = shared.region(node);
+    (0..KEY_GROUPS as KeyGroup)
+        .filter(|&group| region.owner(group, node.width) == channel)
+        .collect()
+}
