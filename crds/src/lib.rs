@@ -10,6 +10,8 @@ mod status;
 mod step;
 pub mod yaml;
 
+use serde_json::Value;
+
 pub use connector::*;
 pub use job::*;
 pub use loose::{AnyValue, Count};
@@ -18,7 +20,25 @@ pub use step::*;
 
 /// The CustomResourceDefinition of [`StreamJob`], as YAML.
 pub fn definition() -> String {
-    yaml::to_string(&<StreamJob as kube::CustomResourceExt>::crd())
+    let mut definition = serde_json::json!(<StreamJob as kube::CustomResourceExt>::crd());
+    unwrap_descriptions(&mut definition);
+    yaml::to_string(&definition)
+}
+
+/// `kubectl explain` wraps text itself, and would keep the line breaks of doc comments as well.
+fn unwrap_descriptions(schema: &mut Value) {
+    match schema {
+        Value::Array(items) => items.iter_mut().for_each(unwrap_descriptions),
+        Value::Object(fields) => {
+            if let Some(Value::String(text)) = fields.get_mut("description") {
+                let paragraphs: Vec<_> =
+                    text.split("\n\n").map(|it| it.replace('\n', " ")).collect();
+                *text = paragraphs.join("\n\n");
+            }
+            fields.values_mut().for_each(unwrap_descriptions);
+        }
+        _ => {}
+    }
 }
 
 #[cfg(test)]

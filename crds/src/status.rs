@@ -22,6 +22,8 @@ pub struct StreamJobStatus {
     pub width: i32,
 
     /// Selects those workers, for autoscalers.
+    // The API server refuses a null here.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub selector: Option<String>,
 
     /// The regions that hold a step.

@@ -1,0 +1,113 @@
+//! One round for one job.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::jiff::Timestamp;
+use kube::api::{ListParams, Patch, PatchParams};
+use kube::runtime::controller::Action;
+use kube::runtime::events::Recorder;
+use kube::runtime::reflector::Store;
+use kube::{Api, Client, Resource, ResourceExt};
+use millrace_crds::{Phase, StreamJobStatus, labels};
+use serde_json::json;
+
+use crate::apply::{MANAGER, apply};
+use crate::decide::decide;
+use crate::job::{Job, StoredJob, owns};
+use crate::observe::observe;
+use crate::reason::Reason;
+use crate::{Settings, events, status};
+
+/// Nothing tells the controller of a change inside a job, so it asks.
+const POLL_CHANGING: Duration = Duration::from_secs(1);
+const POLL_SETTLED: Duration = Duration::from_secs(5);
+
+pub struct Context {
+    pub client: Client,
+    pub settings: Settings,
+    pub jobs: Store<StoredJob>,
+}
+
+pub async fn round(stored: Arc<StoredJob>, context: Arc<Context>) -> kube::Result<Action> {
+    if stored.metadata.deletion_timestamp.is_some() {
+        return Ok(Action::await_change());
+    }
+    let client = &context.client;
+    let job = match check(&stored).await {
+        Ok(job) => job,
+        Err(error) => {
+            let started = has_deployments(client, &stored).await?;
+            let status = status::of_invalid(&stored, &error, started, Time(Timestamp::now()));
+            publish(client, &stored, &status).await?;
+            return Ok(Action::await_change());
+        }
+    };
+    let mut observed = observe(client, &job, || context.jobs.state()).await?;
+    let decision = decide(&job, &observed, &context.settings);
+    let shortfall = apply(client, &job, decision, &mut observed).await;
+    let status = status::of(&job, &observed, shortfall, Time(Timestamp::now()));
+    publish(client, &stored, &status).await?;
+
+    let settled = Reason::Running.message_in(&status).is_some()
+        || matches!(status.phase, Phase::Completed | Phase::Failed);
+    Ok(Action::requeue(if settled { POLL_SETTLED } else { POLL_CHANGING }))
+}
+
+#[expect(clippy::needless_pass_by_value, reason = "kube's signature")]
+pub fn retry(stored: Arc<StoredJob>, error: &kube::Error, _: Arc<Context>) -> Action {
+    tracing::warn!(namespace = stored.namespace(), job = stored.name_any(), %error, "will retry");
+    Action::requeue(POLL_SETTLED)
+}
+
+/// Plans on a thread of its own, so that neither a slow plan nor a panic reaches other jobs.
+async fn check(stored: &StoredJob) -> Result<Job, String> {
+    let stored = stored.clone();
+    let planning = tokio::task::spawn_blocking(move || Job::check(stored));
+    planning.await.map_err(|panic| format!("the planner failed on this spec: {panic}"))?
+}
+
+async fn has_deployments(client: &Client, stored: &StoredJob) -> kube::Result<bool> {
+    let api =
+        Api::<Deployment>::namespaced(client.clone(), &stored.namespace().unwrap_or_default());
+    // An invalid name may be no valid label value, and so cannot be selected on.
+    let of_any_job = api.list_metadata(&ListParams::default().labels(labels::JOB)).await?;
+    Ok(of_any_job.iter().any(|deployment| owns(stored, deployment)))
+}
+
+/// Writes `status`, and the Events that follow from it, if it has changed.
+async fn publish(
+    client: &Client,
+    stored: &StoredJob,
+    status: &StreamJobStatus,
+) -> kube::Result<()> {
+    let before = stored.status();
+    if before == *status {
+        return Ok(());
+    }
+    let (name, namespace) = (stored.name_any(), stored.namespace().unwrap_or_default());
+    // The version makes the write fail if the cached job was stale, so no Event comes twice.
+    let patch = Patch::Apply(json!({
+        "apiVersion": StoredJob::api_version(&()),
+        "kind": StoredJob::kind(&()),
+        "metadata": {"resourceVersion": stored.resource_version()},
+        "status": status,
+    }));
+    let jobs = Api::<StoredJob>::namespaced(client.clone(), &namespace);
+    match jobs.patch_status(&name, &PatchParams::apply(MANAGER).force(), &patch).await {
+        // The newer version is on its way, and starts another round.
+        Err(kube::Error::Api(error)) if error.is_conflict() || error.is_not_found() => {
+            return Ok(());
+        }
+        written => written?,
+    };
+    for event in events::between(&before, status) {
+        tracing::info!(namespace, job = name, note = event.note, "{}", event.reason);
+        // One recorder for all would fold Events of one reason into the note of the first.
+        let recorder = Recorder::new(client.clone(), MANAGER.into());
+        recorder.publish(&event, &stored.object_ref(&())).await?;
+    }
+    Ok(())
+}
