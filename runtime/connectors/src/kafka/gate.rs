@@ -13,15 +13,16 @@ use crate::outbox::{Gate, Message};
 
 /// The most that the headers of a batch and of its only record add to a key and a value.
 const FRAMING_BYTES: usize = 100;
-/// For how long an answer about a topic stands.
+/// For how long an objection to a topic stands, since its user may create it.
 const REMEMBER_FOR: Duration = Duration::from_secs(5);
 
 pub(super) struct KafkaGate {
     max_size: usize,
     /// Says which topics exist, if that has to be asked.
     directory: Option<Client>,
-    /// The objection, if any, to each topic that has been seen since `since`.
+    /// The objection, if any, to each topic that has been seen.
     verdicts: HashMap<String, Option<String>>,
+    /// When objections were last dropped.
     since: Instant,
     /// The topic of the last message, if it passed. The next mostly has the same.
     last_good: Option<String>,
@@ -40,7 +41,7 @@ impl KafkaGate {
 
     fn verdict(&mut self, topic: &str) -> Result<Option<String>> {
         if self.since.elapsed() > REMEMBER_FOR {
-            self.verdicts.clear();
+            self.verdicts.retain(|_, objection| objection.is_none());
             self.since = Instant::now();
         }
         if !self.verdicts.contains_key(topic) {

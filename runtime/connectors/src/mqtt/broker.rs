@@ -18,7 +18,7 @@ const DEFAULT_PORT: u16 = 1883;
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
 
 /// The checked way to a broker. It is shown without its credentials.
-#[derive(Clone)]
+#[derive(Clone, Hash)]
 pub(super) struct Broker {
     host: String,
     port: u16,

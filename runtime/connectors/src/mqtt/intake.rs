@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::convert::Infallible;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::anyhow;
@@ -142,6 +143,11 @@ impl MqttIntake {
 
 #[async_trait]
 impl Intake for MqttIntake {
+    fn fingerprint(&self) -> u64 {
+        let settings = (&self.broker, &self.subscriptions, self.qos as u8);
+        BuildHasherDefault::<DefaultHasher>::default().hash_one(settings)
+    }
+
     async fn run(&self, job: &Identity, step: &str, journal: &dyn Journal) -> Result<Infallible> {
         let (client, mut connection) = AsyncClient::new(self.options(job, step), REQUESTS);
         let room = Semaphore::new(WAITING_BYTES);

@@ -14,7 +14,7 @@ const INDEX_BITS: u32 = 10;
 const EDITION_BITS: u32 = 28 - INDEX_BITS;
 
 /// A source's filters, and what one connection has seen of them.
-#[derive(Clone)]
+#[derive(Clone, Hash)]
 pub(super) struct Subscriptions {
     filters: Vec<String>,
     /// Tells this list's identifiers from those of the job's earlier lists.
