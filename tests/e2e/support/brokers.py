@@ -1,4 +1,4 @@
-"""Real Kafka and MQTT brokers, reached through clients that share no code with our connectors.
+"""Real Kafka and MQTT brokers, and clients for them that are independent of our connectors.
 
 Kafka is the one in KAFKA_BROKERS. Each Mosquitto is a process of the test's own.
 """
@@ -20,7 +20,7 @@ from typing import Any, Self, TypeVar
 import confluent_kafka as ck
 import paho.mqtt.client as paho
 import pytest
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
 from paho.mqtt.enums import CallbackAPIVersion
 
 PATIENCE_SECONDS = 120
@@ -76,6 +76,12 @@ class Kafka:
 
     def partitions(self, topic: str) -> list[int]:
         return sorted(self.admin.list_topics(topic, PATIENCE_SECONDS).topics[topic].partitions)
+
+    def size(self, topic: str) -> int:
+        """How many offsets a topic has used, those of open transactions included."""
+        ends = {ck.TopicPartition(topic, n): OffsetSpec.latest() for n in self.partitions(topic)}
+        answers = self.admin.list_offsets(ends, isolation_level=ck.IsolationLevel.READ_UNCOMMITTED)
+        return sum(answer.result(PATIENCE_SECONDS).offset for answer in answers.values())
 
     def producer(self, config: dict[str, Any] | None = None) -> ck.Producer:
         return ck.Producer(self._config | {"enable.idempotence": True} | (config or {}))

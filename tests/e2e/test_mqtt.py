@@ -1,0 +1,210 @@
+"""The MQTT source and sink, against Mosquitto."""
+
+import json
+import random
+import subprocess
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from support.brokers import Mosquitto
+from support.program import Millrace, Process
+
+QUICK = 0.3
+"""How long to wait for a message too many, from a job that has ended or checkpoints often."""
+
+
+def recording(url: str, *filters: str) -> str:
+    return f"""
+        checkpoint: {{interval: 50ms}}
+        steps:
+          - name: messages
+            source:
+              mqtt: {{url: "{url}", topics: {list(filters)}}}
+              schema: n bigint
+              metadata: {{topic: topic}}
+          - name: out
+            sink: {{file: {{path: out}}}}
+    """
+
+
+def publishing(url: str, source: str, settings: str) -> str:
+    return f"""
+        checkpoint: {{interval: 50ms}}
+        steps:
+          - name: rows
+            source: {source}
+          - name: out
+            sink:
+              mqtt: {{url: "{url}", {settings}}}
+    """
+
+
+def numbered(numbers: Iterable[int]) -> list[str]:
+    return [json.dumps({"n": n}) for n in numbers]
+
+
+def recorded(millrace: Millrace) -> list[int]:
+    return [row["n"] for row in millrace.written("out")]
+
+
+def running(millrace: Millrace, job: str) -> Process:
+    process = millrace.start(job)
+    process.await_running()
+    return process
+
+
+def await_number(millrace: Millrace, process: Process, n: int) -> None:
+    process.wait_until(f"row {n}", lambda: n in recorded(millrace))
+
+
+def test_messages_wait_for_a_job_that_is_down_and_come_once(
+    millrace: Millrace, mosquitto: Mosquitto
+) -> None:
+    """Neither the retained message nor the overlap of the filters gives a second row."""
+    job = recording(mosquitto.url, "plant/+", "+/a")
+    mosquitto.publish("plant/b", numbered([0]), retain=True)
+    first = running(millrace, job)
+    mosquitto.publish("plant/a", numbered([1]))
+    await_number(millrace, first, 1)
+    first.interrupt()
+
+    mosquitto.publish("plant/a", numbered(range(2, 3000)))
+    second = running(millrace, job)
+    mosquitto.publish("other/a", numbered([3000]))
+    await_number(millrace, second, 3000)
+    topics = ["plant/b", *["plant/a"] * 2999, "other/a"]
+    assert millrace.written("out") == [{"n": n, "topic": it} for n, it in enumerate(topics)]
+
+
+def test_changed_filters_keep_what_was_waiting(millrace: Millrace, mosquitto: Mosquitto) -> None:
+    running(millrace, recording(mosquitto.url, "plant/a", "dropped")).interrupt()
+    mosquitto.publish("plant/a", numbered([1]))
+
+    process = running(millrace, recording(mosquitto.url, "plant/#"))
+    topics = ["plant/b", "dropped", "plant/a", "plant/b"]
+    mosquitto.publish_each(zip(topics, numbered([2, -1, 3, 4]), strict=True))
+    await_number(millrace, process, 4)
+    assert recorded(millrace) == [1, 2, 3, 4]
+
+
+def test_nothing_is_lost_through_kills(millrace: Millrace, mosquitto: Mosquitto) -> None:
+    job, wave, waves = recording(mosquitto.url, "in"), 4000, 4
+    with ThreadPoolExecutor(1) as feeder:
+        for start in range(0, waves * wave, wave):
+            process = running(millrace, job)
+            feeding = feeder.submit(mosquitto.publish, "in", numbered(range(start, start + wave)))
+            await_number(millrace, process, start)
+            process.kill()
+            feeding.result()
+
+    await_number(millrace, millrace.start(job), waves * wave - 1)
+    assert list(dict.fromkeys(recorded(millrace))) == list(range(waves * wave))
+
+
+def test_a_source_outlasts_broker_restarts(millrace: Millrace, mosquitto: Mosquitto) -> None:
+    process = running(millrace, recording(mosquitto.url, "in"))
+    mosquitto.kill()
+    mosquitto.start()
+    process.await_log("has lost the job's session")
+    mosquitto.await_subscriptions(2)
+    mosquitto.publish("in", numbered([1]))
+    await_number(millrace, process, 1)
+
+    mosquitto.stop()
+    mosquitto.start()
+    mosquitto.publish("in", numbered([2]))
+    await_number(millrace, process, 2)
+    assert recorded(millrace) == [1, 2]
+    assert process.stderr.count("has lost the job's session") == 1
+
+
+def test_a_sink_loses_nothing_through_a_broker_restart_and_a_kill(
+    millrace: Millrace, mosquitto: Mosquitto
+) -> None:
+    job = publishing(mosquitto.url, "{generate: {count: 1500, every: 1ms}}", "topic: out")
+    with mosquitto.subscribe("out") as inbox:
+        process = millrace.start(job)
+        messages = inbox.read_first(100)
+        mosquitto.stop()
+        process.await_log(f"the MQTT broker at {mosquitto.host}:{mosquitto.port}")
+        mosquitto.start()
+        messages += inbox.read_first(500)
+        process.kill()
+        millrace.run(job)
+        while json.loads(messages[-1].payload)["seq"] < 1499:
+            messages += inbox.read_first(1)
+    seen = dict.fromkeys(json.loads(message.payload)["seq"] for message in messages)
+    assert list(seen) == list(range(1500))
+
+
+def test_binary_payloads_pass_unchanged_both_ways(millrace: Millrace, mosquitto: Mosquitto) -> None:
+    large = random.Random(1).randbytes(16 << 20)
+    payloads = [bytes(range(256)), b"", b"\xef\xbb\xbf\r\n\x00", large, b"last"]
+    job = f"""
+        checkpoint: {{interval: 50ms}}
+        steps:
+          - name: messages
+            source:
+              mqtt: {{url: "{mosquitto.url}", topics: [in/#]}}
+              format: raw
+              metadata: {{topic: topic}}
+          - name: out
+            sink:
+              mqtt: {{url: "{mosquitto.url}", topicFrom: "'out/' || topic"}}
+              format: raw
+              value: payload
+    """
+    with mosquitto.subscribe("out/#") as inbox:
+        process = running(millrace, job)
+        mosquitto.publish("in/é", [large + b"!", *payloads])
+        messages = inbox.read(len(payloads), QUICK)
+    assert {message.topic for message in messages} == {"out/in/é"}
+    assert [hash(message.payload) for message in messages] == list(map(hash, payloads))
+    process.interrupt(status=None)
+    [letter] = millrace.dead_letters()
+    assert "over the limit of 16 MiB" in letter["reason"]
+
+
+@pytest.mark.parametrize("qos", [0, 1, 2])
+def test_a_sink_publishes_in_order_and_can_retain(
+    millrace: Millrace, mosquitto: Mosquitto, qos: int
+) -> None:
+    settings = f"topic: out, qos: {qos}, retain: true"
+    with mosquitto.subscribe("out") as inbox:
+        millrace.run(publishing(mosquitto.url, "{generate: {count: 3000}}", settings))
+        rows = [json.loads(message.payload) for message in inbox.read(3000, QUICK)]
+    assert rows == [{"seq": seq} for seq in range(3000)]
+    with mosquitto.subscribe("out") as latecomer:
+        assert json.loads(latecomer.read_first(1)[0].payload) == {"seq": 2999}
+
+
+def test_rows_that_the_broker_would_refuse_are_rejected(millrace: Millrace) -> None:
+    topics = json.dumps(["a/+", None, "x" * 600, "good"])
+    with Mosquitto(settings=["max_packet_size 1000"]) as broker, broker.subscribe("#") as inbox:
+        millrace.run(publishing(broker.url, f"{{values: {topics}}}", "topicFrom: value"), status=3)
+        assert [message.topic for message in inbox.read(1, QUICK)] == ["good"]
+    causes = ["only for subscribing", "null", "the broker takes 1000"]
+    for cause, letter in zip(causes, millrace.dead_letters(), strict=True):
+        assert cause in letter["reason"]
+
+
+def test_refusals_are_reported_without_the_password(millrace: Millrace, tmp_path: Path) -> None:
+    passwords, rights = tmp_path / "passwords", tmp_path / "rights"
+    subprocess.run(["mosquitto_passwd", "-b", "-c", passwords, "ada", "hunter@2"], check=True)
+    rights.write_text("user ada\ntopic write allowed\n")
+    with Mosquitto(settings=[f"password_file {passwords}", f"acl_file {rights}"]) as broker:
+
+        def job(password: str, topic: str) -> str:
+            url = broker.url.replace("//", f"//ada:{password}@")
+            return publishing(url, "{values: [1]}", f"topic: {topic}")
+
+        millrace.run(job("hunter%402", "allowed"))
+        for password, topic, complaint in [
+            ("hunter3", "allowed", "the connection was refused"),
+            ("hunter%402", "forbidden", "a message for `forbidden` was refused (NotAuthorized)"),
+        ]:
+            process = millrace.start(job(password, topic), "--fresh")
+            process.await_log(complaint)
+            assert "hunter" not in process.kill().stderr
