@@ -44,9 +44,9 @@ fn main() -> ExitCode {
     ExitCode::from(exit as u8)
 }
 
-/// Only pods log with times. `MILLRACE_LOG` sets the levels.
+/// Only pods log with times. `RUST_LOG` sets the levels.
 fn start_logging(command: &Command) {
-    let filter = EnvFilter::try_from_env("MILLRACE_LOG");
+    let filter = EnvFilter::try_from_default_env();
     let filter = filter.unwrap_or_else(|_| "warn,millrace=info,librdkafka=off,rdkafka=off".into());
     let logs = tracing_subscriber::fmt()
         .with_env_filter(filter)

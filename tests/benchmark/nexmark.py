@@ -45,7 +45,7 @@ def time_millrace(query: str, data: Path, program: Path, check: bool) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("programs", type=Path, help="the folder with millrace and nexmark-bids")
+    parser.add_argument("programs", type=Path, help="the build folder, such as target/release")
     parser.add_argument("--events", type=int, default=5_000_000, help="92%% of them are bids")
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
@@ -54,7 +54,7 @@ def main() -> None:
         data = Path(folder)
         (data / "empty.jsonl").touch()
         with (data / "bid.jsonl").open("wb") as bids:
-            generate = [arguments.programs / "nexmark-bids", str(arguments.events)]
+            generate = [arguments.programs / "examples/nexmark-bids", str(arguments.events)]
             subprocess.run(generate, stdout=bids, check=True)
 
         print("| Query | Millrace, CPU s | DuckDB, CPU s | Ratio (range) |\n|---|---|---|---|")

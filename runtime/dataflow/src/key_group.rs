@@ -67,3 +67,43 @@ fn mix(values: impl Iterator<Item = Option<impl AsRef<[u8]>>>, hashes: &mut [u64
         *hash = xxh3_64_with_seed(value.as_ref().map_or(&[], AsRef::as_ref), *hash);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use arrow::array::{BooleanArray, Float64Array, Int32Array, Int64Array};
+    use arrow::array::{StringArray, StringViewArray, TimestampNanosecondArray};
+
+    use super::*;
+
+    fn group(key: &[ArrayRef]) -> KeyGroup {
+        key_groups(key, 1).unwrap().value(0)
+    }
+
+    fn column(array: impl Array + 'static) -> ArrayRef {
+        Arc::new(array)
+    }
+
+    /// The groups are from the reference xxHash library. If one changes, checkpoints are misread.
+    #[test]
+    fn the_hash_is_pinned() {
+        let (text, number) = (StringArray::from(vec!["EWR"]), Int64Array::from(vec![-42]));
+        let cases = [
+            (vec![], 0),
+            (vec![column(text.clone())], 962),
+            (vec![column(StringViewArray::from(vec!["EWR"]))], 962),
+            (vec![column(number.clone())], 619),
+            (vec![column(Int32Array::from(vec![-42]))], 619),
+            (vec![column(TimestampNanosecondArray::from(vec![-42]))], 619),
+            (vec![column(Int64Array::new_null(1))], 194),
+            (vec![column(Float64Array::from(vec![0.0]))], 217),
+            (vec![column(Float64Array::from(vec![-0.0]))], 217),
+            (vec![column(BooleanArray::from(vec![true]))], 553),
+            (vec![column(text), column(number)], 325),
+        ];
+        for (key, expected) in cases {
+            assert_eq!(group(&key), expected, "{key:?}");
+        }
+    }
+}

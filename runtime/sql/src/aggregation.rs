@@ -82,7 +82,7 @@ impl Call {
 
 impl Scope<'_> {
     /// The aggregation that computes the select list `compute` for each `key`.
-    pub fn aggregation(&self, key: Vec<Expression>, compute: &str) -> Result<Aggregation> {
+    pub fn aggregation(&self, key: &[Expression], compute: &str) -> Result<Aggregation> {
         let window = [WINDOW_START, WINDOW_END].map(|name| Field::new(name, TIMESTAMP, true));
         let mut visible = self.schema.as_arrow().fields().to_vec();
         for field in key.iter().map(|k| Field::new(k.name(), k.data_type().clone(), true)) {
@@ -96,17 +96,17 @@ impl Scope<'_> {
         let mut splitter = Splitter {
             input: &self.schema,
             visible: &scope.schema,
-            key: &key,
-            per_row: key.clone(),
+            key,
+            per_row: key.to_vec(),
             calls: Vec::new(),
-            group: schema_of(&key).fields().iter().map(|field| (**field).clone()).collect(),
+            group: schema_of(key).fields().iter().map(|field| (**field).clone()).collect(),
         };
         let computed = scope.translate_list(compute)?.into_iter();
         let computed = computed.map(|(tree, name)| Ok((splitter.split(tree)?, name)));
         let computed = computed.collect::<Result<Vec<_>>>()?;
         let Splitter { per_row, calls, mut group, .. } = splitter;
 
-        let mut results = Expression::columns(&schema_of(&key));
+        let mut results = Expression::columns(&schema_of(key));
         results.extend(window.iter().map(Expression::column));
         require_distinct_names(&results)?;
         group.extend(window);

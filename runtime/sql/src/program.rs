@@ -82,7 +82,7 @@ impl Evaluator {
         let mut survives = vec![true; batch.len()];
         let mut pieces = Vec::new();
         // One bad row fails a whole stretch, so halve each failing stretch until it is that row.
-        let mut stretches = vec![0..batch.len()];
+        let mut stretches = Vec::from_iter(std::iter::once(0..batch.len()));
         while let Some(rows) = stretches.pop() {
             match self.evaluate_all(&batch.rows.slice(rows.start, rows.len())) {
                 Ok(columns) => pieces.push(columns),

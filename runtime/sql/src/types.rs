@@ -6,6 +6,7 @@ use arrow::datatypes::{DataType, Field, FieldRef, Schema, TimeUnit};
 use datafusion_common::plan_err;
 use datafusion_expr::planner::TypePlanner;
 use datafusion_sql::sqlparser::ast::{self, ColumnDef, Ident};
+use datafusion_sql::sqlparser::parser::Parser;
 
 use crate::SqlError;
 use crate::catalog::translator;
@@ -32,7 +33,7 @@ pub fn parse_schema(text: &str) -> Result<Schema> {
 
 /// Parses a type such as `bigint`.
 pub fn parse_type(text: &str) -> Result<DataType> {
-    arrow_type(parse(text, |parser| parser.parse_data_type())?)
+    arrow_type(parse(text, Parser::parse_data_type)?)
 }
 
 fn arrow_type(data_type: ast::DataType) -> Result<DataType> {

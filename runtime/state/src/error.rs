@@ -30,7 +30,7 @@ pub enum StoreError {
 }
 
 impl StoreError {
-    pub(crate) fn damaged(object: impl ToString, problem: &'static str) -> Self {
+    pub(crate) fn damaged(object: impl std::fmt::Display, problem: &'static str) -> Self {
         Self::Damaged { object: object.to_string(), problem }
     }
 

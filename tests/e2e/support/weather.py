@@ -4,7 +4,6 @@ from pathlib import Path
 
 import duckdb
 import pytest
-
 from support.program import ROOT, Row
 
 READINGS = ROOT / "examples/weather/readings/*.csv"

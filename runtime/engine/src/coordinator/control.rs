@@ -215,7 +215,7 @@ impl Control {
             }
             Some(manifest) if manifest.completed => {}
             Some(manifest) => {
-                compatibility::check(&job.plan, &manifest.snapshot, self.run.is_some())?
+                compatibility::check(&job.plan, &manifest.snapshot, self.run.is_some())?;
             }
             None => {
                 self.effects.push(Effect::ForgetDeadLetters);

@@ -135,7 +135,7 @@ impl Driver {
                 Err(passing @ StoreError::Storage(_)) => {
                     let activity = Activity::Recovering(passing.to_string());
                     let report = self.reports.borrow().clone();
-                    self.announce(JobReport { activity, ..report });
+                    self.announce(&JobReport { activity, ..report });
                     sleep(STORE_RETRY).await;
                 }
                 outcome => return outcome,
@@ -195,11 +195,11 @@ impl Driver {
         if report.activity == Activity::Running {
             report.activity = self.services.intakes.hindrance().unwrap_or(Activity::Running);
         }
-        self.announce(report.clone());
+        self.announce(&report);
         report
     }
 
-    fn announce(&self, report: JobReport) {
+    fn announce(&self, report: &JobReport) {
         let before = self.reports.send_replace(report.clone());
         for notice in report.notices.iter().filter(|notice| !before.notices.contains(notice)) {
             tracing::info!("{notice}");

@@ -82,7 +82,7 @@ impl Run {
     pub fn hear(&mut self, task: TaskId, report: TaskReport, effects: &mut Vec<Effect>) {
         match (report, &mut self.phase) {
             (TaskReport::Saved(snapshot), Phase::Saving(saved)) => {
-                drop(saved.insert(task, snapshot))
+                drop(saved.insert(task, snapshot));
             }
             (TaskReport::Released, Phase::Releasing(waiting)) => drop(waiting.remove(&task)),
             (TaskReport::Saved(_) | TaskReport::Released, _) => {}

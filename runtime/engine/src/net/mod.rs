@@ -13,6 +13,8 @@ mod frames;
 mod peers;
 mod probes;
 mod server;
+#[cfg(test)]
+mod tests;
 mod token;
 mod transport;
 mod worker_pod;

@@ -86,7 +86,7 @@ async fn attend(
                 let ask_to_leave = async {
                     draining.cancelled().await;
                     let _ = reports.send(Report::Draining);
-                    std::future::pending().await
+                    std::future::pending::<()>().await;
                 };
                 tokio::select! {
                     () = worker.serve(commands, uplink) => {}

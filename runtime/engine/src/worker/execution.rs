@@ -111,7 +111,7 @@ impl Shared {
             Ok(Ok(())) => {}
             Ok(Err(fault)) => shared.fail(&fault),
             Err(_) => {
-                shared.fail(&Fault::fatal(anyhow!("millrace has a bug; its log has the panic")))
+                shared.fail(&Fault::fatal(anyhow!("millrace has a bug; its log has the panic")));
             }
         };
         if let Err(error) =

@@ -22,7 +22,7 @@ pub(super) fn add(site: &mut Site, aggregate: &spec::Aggregate, at: &At) -> Resu
         site.bindings.period(&aggregate.window.tumbling, &at.key("window").key("tumbling"))?;
     let key = aggregate.by.as_ref().map(|by| at.key("by").check(scope.list(by)));
     let key = key.transpose()?.unwrap_or_default();
-    let sql = at.key("compute").check(scope.aggregation(key.clone(), &aggregate.compute))?;
+    let sql = at.key("compute").check(scope.aggregation(&key, &aggregate.compute))?;
     let asks_for_channel = sql.per_row.iter().any(Expression::depends_on_channel);
     let aggregation = WindowedAggregation::new(sql, size);
     let combine = || Combining { aggregation: aggregation.clone(), at: at.clone() };

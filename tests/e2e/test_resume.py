@@ -1,0 +1,126 @@
+"""An interrupted run resumes where it was; a finished one starts over."""
+
+import random
+import time
+from collections import Counter
+
+from support.program import Millrace
+
+WINDOWED = """
+    checkpoint: {interval: 30ms}
+    steps:
+      - name: numbers
+        source:
+          generate: {every: 0.5ms, select: "seq, to_timestamp(seq) as at"}
+          eventTime: {column: at}
+      - {name: checked, routing: roundRobin, filter: 1 / (seq % 100) >= 0}
+      - {name: copy, sink: {file: {path: copy}}}
+      - name: sums
+        from: [checked]
+        aggregate: {window: {tumbling: 1000s}, by: seq % 50 as k, compute: sum(seq) as total}
+      - {name: out, sink: {file: {path: sums}}}
+"""
+
+ENDLESS = """
+    steps:
+      - {name: numbers, source: {generate: {every: 1ms}}}
+      - {name: out, sink: {print: {}}}
+"""
+
+
+def test_files_and_dead_letters_are_exact_through_kills_and_rescales(millrace: Millrace) -> None:
+    moments, started = random.Random(1), time.monotonic()
+    for width in 1, 4, 2, 5, 3, 1, 3:
+        running = millrace.start(WINDOWED, "--width", width)
+        running.await_running()
+        time.sleep(moments.uniform(0, 0.2))
+        running.kill()
+    # More than the source can have reached at its pace, which the last run then drops.
+    count = int(time.monotonic() - started + 1) * 2000
+    last = WINDOWED.replace("every: 0.5ms", f"count: {count}")
+    millrace.run(last, "--width", 2, status=3)
+
+    good = [seq for seq in range(count) if seq % 100]
+    assert sorted(row["seq"] for row in millrace.written("copy")) == good
+    sums: Counter[tuple[int, int]] = Counter()
+    for seq in good:
+        sums[seq // 1000, seq % 50] += seq
+    totals = [(k, total) for (_, k), total in sums.items()]
+    assert sorted((row["k"], row["total"]) for row in millrace.written("sums")) == sorted(totals)
+    assert len(millrace.dead_letters()) == count // 100
+    assert not list(millrace.folder.glob("*/.part*"))
+
+
+def printed_until_interrupted(millrace: Millrace, *options: str) -> list[int]:
+    running = millrace.start(ENDLESS, *options)
+    running.await_running()
+    running.wait_until("a row", lambda: running.stdout)
+    return [row["seq"] for row in running.interrupt().rows]
+
+
+def test_an_interrupt_repeats_nothing_and_fresh_starts_over(millrace: Millrace) -> None:
+    numbers = printed_until_interrupted(millrace) + printed_until_interrupted(millrace)
+    assert numbers == list(range(len(numbers)))
+    assert printed_until_interrupted(millrace, "--fresh")[0] == 0
+
+
+def test_a_finished_run_starts_over(millrace: Millrace) -> None:
+    job = "steps: [{name: in, source: {values: [a]}}, {name: out, sink: {print: {}}}]"
+    assert millrace.run(job).rows == millrace.run(job).rows == [{"value": "a"}]
+
+
+def test_a_second_run_leaves_the_first_alone(millrace: Millrace) -> None:
+    first = millrace.start(ENDLESS)
+    first.await_running()
+    assert "another run" in millrace.run(ENDLESS, status=1).stderr
+    first.interrupt()
+
+
+OPEN_WINDOW = """
+    checkpoint: {interval: 20ms}
+    steps:
+      - {name: rare, source: {generate: {every: 1h}}}
+      - {name: held, aggregate: {window: {tumbling: 1000d}, compute: count(*) as n}}
+      - {name: out, sink: {print: {}}}
+"""
+
+
+def hold_a_row(millrace: Millrace) -> None:
+    running = millrace.start(OPEN_WINDOW)
+    running.await_running()
+    running.wait_until("state", lambda: list(millrace.folder.glob(".millrace/job/data/*state")))
+    running.interrupt()
+
+
+def test_an_edit_that_would_misread_state_is_refused(millrace: Millrace) -> None:
+    hold_a_row(millrace)
+    refusal = millrace.run(OPEN_WINDOW.replace("count(*)", "max(seq)"), status=2).stderr
+    assert "`held`" in refusal
+    assert "--fresh" in refusal
+
+    ended = OPEN_WINDOW.replace("every: 1h", "count: 3").replace("as n", "as renamed")
+    assert [row["renamed"] for row in millrace.run(ended).rows] == [3]
+
+
+def test_damaged_state_fails_the_job_instead_of_starting_it_empty(millrace: Millrace) -> None:
+    hold_a_row(millrace)
+    for file in millrace.folder.glob(".millrace/job/data/*"):
+        file.write_bytes(bytes(file.stat().st_size))
+    assert "corrupt" in millrace.run(OPEN_WINDOW, status=1).stderr
+
+
+def test_an_idle_job_writes_nothing(millrace: Millrace) -> None:
+    hold_a_row(millrace)
+    running = millrace.start(OPEN_WINDOW)
+    running.await_running()
+
+    def stored() -> set[str]:
+        before = None
+        while before != (now := {f.name for f in millrace.folder.glob(".millrace/job/*/*")}):
+            before = now
+            time.sleep(0.3)
+        return now
+
+    settled = stored()
+    time.sleep(0.5)
+    assert stored() == settled
