@@ -1,0 +1,356 @@
+"""Jobs on a real Kubernetes, installed by helm and handled through kubectl as a user would."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import pytest
+import yaml
+from support import weather
+from support.brokers import Kafka, Mosquitto
+from support.cluster import (
+    CHART,
+    RELEASE,
+    Cluster,
+    CommandFailed,
+    Object,
+    eventually,
+    name_of,
+)
+from support.program import ROOT
+
+TICKS = [
+    {"name": "ticks", "source": {"generate": {"every": "100ms"}}},
+    {"name": "out", "sink": {"discard": {}}},
+]
+
+
+@pytest.fixture
+def broker(installation: Cluster) -> Iterator[Mosquitto]:
+    """A broker that pods can reach, and that logs each acknowledgement."""
+    with Mosquitto(installation.host, ["log_type debug"]) as mosquitto:
+        yield mosquitto
+
+
+def job(name: str, **spec: Any) -> Object:
+    kind = {"apiVersion": "millrace.dev/v1alpha1", "kind": "StreamJob"}
+    return kind | {"metadata": {"name": name}, "spec": {"steps": TICKS} | spec}
+
+
+def example(path: str, **parameters: str) -> Object:
+    manifest = yaml.safe_load((ROOT / "examples" / path).read_text())
+    for name, value in parameters.items():
+        manifest["spec"]["parameters"][name]["value"] = value
+    return manifest
+
+
+def nodes_of(pods: list[Object]) -> list[str]:
+    return sorted(pod["spec"]["nodeName"] for pod in pods)
+
+
+def claims_of(pod: Object) -> list[str]:
+    sources = (volume.get("persistentVolumeClaim") for volume in pod["spec"].get("volumes", []))
+    return [source["claimName"] for source in sources if source]
+
+
+def await_gone(cluster: Cluster, name: str) -> None:
+    children = "pods,deployments,services,secrets"
+    eventually(f"{name} to go", lambda: not cluster.find(children, f"millrace.dev/job={name}"))
+
+
+class Feed:
+    """Publishes the readings in time order, in parts that each end in the middle of a day."""
+
+    def __init__(self, broker: Mosquitto, parts: int) -> None:
+        self.broker = broker
+        self.readings = weather.readings()
+        noons = [i for i, reading in enumerate(self.readings) if "T12:" in reading["at"]]
+        self.ends = [noons[len(noons) * part // parts] for part in range(1, parts)]
+        self.published = 0
+
+    def publish_part(self) -> None:
+        self._publish(self.readings[self.published : self.ends.pop(0)])
+
+    def publish_rest(self) -> None:
+        """Ends with a reading that closes the last day."""
+        assert not self.ends
+        later = self.readings[-1] | {"at": "2014-06-01T00:00:00Z"}
+        self._publish([*self.readings[self.published :], later])
+
+    def await_acknowledged(self) -> None:
+        """MQTT repeats a message whose acknowledgement is lost, which would change the means."""
+        line = "Received PUBACK from millrace-"
+        eventually("acknowledgements", lambda: self.broker.log().count(line) >= self.published)
+
+    def _publish(self, readings: list[Object]) -> None:
+        self.broker.publish_each((f"weather/{it['station']}", json.dumps(it)) for it in readings)
+        self.published += len(readings)
+
+
+def test_daily_weather_is_exact_through_rescales_and_lost_pods(
+    broker: Mosquitto, kafka: Kafka, cluster: Cluster
+) -> None:
+    topic = kafka.topic(partitions=2)
+    manifest = example(
+        "weather/cluster.yaml", mqtt=broker.url, kafka=kafka.pod_brokers[0], topic=topic
+    )
+    name = name_of(manifest)
+    tagged = cluster.nodes()[1:3]
+    feed = Feed(broker, parts=8)
+    want = weather.daily_answer()
+
+    def await_daily_workers(width: int) -> list[Object]:
+        def probe() -> bool:
+            regions = cluster.await_ready(name)["regions"]
+            return {"name": "daily", "width": width, "workers": width} in regions
+
+        eventually(f"{width} workers", probe)
+        workers = cluster.pods(name, "daily")
+        assert len(workers) == width
+        assert set(nodes_of(workers)) <= set(tagged)
+        return workers
+
+    def await_closed_days() -> None:
+        today = feed.readings[feed.published]["at"]
+        kafka.read_first(topic, sum(day["window_end"] <= today for day in want))
+
+    with cluster.marked("label", tagged, "tag.millrace.dev/weather", "true"):
+        cluster.apply(manifest)
+        assert nodes_of(await_daily_workers(2)) == tagged
+        coordinator, reader = cluster.coordinator(name), cluster.pods(name, "main")[0]
+        mounts = {name_of(pod): claims_of(pod) for pod in cluster.pods(name) if claims_of(pod)}
+        assert mounts == {name_of(coordinator): [f"{name}-checkpoints"]}
+        broker.await_subscriptions()
+
+        for width in 3, 1:
+            feed.publish_part()
+            manifest["spec"]["regions"]["daily"]["width"] = width
+            cluster.apply(manifest)
+            await_daily_workers(width)
+            await_closed_days()
+        assert {name_of(coordinator), name_of(reader)} < set(map(name_of, cluster.pods(name)))
+
+        feed.publish_part()
+        cluster.kubectl("delete", "pod", name_of(cluster.pods(name, "daily")[0]))
+        await_closed_days()
+
+        # With no successor to hand over to, this worker is killed when its grace period ends.
+        with cluster.cordoned(tagged):
+            victim = name_of(cluster.pods(name, "daily")[0])
+            cluster.kubectl("delete", "pod", victim, "--grace-period=1")
+            cluster.await_reason(name, "Unschedulable")
+            feed.publish_part()
+        await_closed_days()
+        assert f"{victim} was lost" in cluster.kubectl("logs", name_of(coordinator))
+
+        feed.publish_part()
+        feed.await_acknowledged()
+        cluster.kubectl("delete", "pod", name_of(coordinator))
+        await_closed_days()
+
+        feed.publish_part()
+        feed.await_acknowledged()
+        rescales = [note for reason, note in cluster.events(name) if reason == "Rescaled"]
+        assert rescales == [f"the region daily goes from width {it}" for it in ("2 to 3", "3 to 1")]
+        cluster.kubectl("delete", "streamjob", name)
+        await_gone(cluster, name)
+        assert cluster.get("pvc", f"{name}-checkpoints")["status"]["phase"] == "Bound"
+
+        # The broker keeps these for the job, which resumes from its claim.
+        feed.publish_part()
+        cluster.apply(manifest)
+        feed.publish_rest()
+
+        got = [json.loads(message.value()) for message in kafka.read(topic, len(want), quiet=3)]
+        weather.assert_same_days(got, want)
+        assert cluster.await_ready(name)["deadLetters"] == 0
+
+
+def test_the_bridge_keeps_bytes_unchanged(
+    broker: Mosquitto, kafka: Kafka, cluster: Cluster
+) -> None:
+    topic = kafka.topic()
+    payloads = [b'{ "spaced" : 1.50 }', bytes(range(256)), b"two\r\nlines\n", b"\xff" * 100_000]
+    kafka.produce(topic, payloads)
+    manifest = example("bridge/job.yaml", mqtt=broker.url, kafka=kafka.pod_brokers[0], topic=topic)
+    with broker.subscribe("bridged") as inbox:
+        cluster.apply(manifest)
+        assert [message.payload for message in inbox.read(len(payloads))] == payloads
+    connectors = cluster.await_ready(name_of(manifest))["connectors"]
+    assert [it["guarantee"] for it in connectors] == ["exactly once", "at least once"]
+
+
+def test_kubectl_explains_lists_and_scales_a_job(installation: Cluster, cluster: Cluster) -> None:
+    explained = cluster.kubectl("explain", "streamjob.spec.steps.aggregate.window")
+    assert "back-to-back windows" in explained
+    with pytest.raises(CommandFailed, match='unknown field "spec.widht"'):
+        cluster.apply(job("ticks", widht=2))
+
+    cluster.apply(job("ticks"))
+    cluster.kubectl("wait", "sj/ticks", "--for=condition=Ready", "--timeout=2m")
+    first_pods = set(map(name_of, cluster.pods("ticks")))
+    installation.helm("upgrade", RELEASE, CHART, "--reuse-values", "--set=resources=null", "--wait")
+    cluster.kubectl("scale", "sj/ticks", "--replicas=2")
+    cluster.await_ready("ticks")
+
+    heading, row = cluster.kubectl("get", "sj").splitlines()
+    assert heading.split() == ["NAME", "PHASE", "READY", "WIDTH", "DEAD", "LETTERS", "AGE"]
+    assert row.split()[:5] == ["ticks", "Running", "True", "2", "0"]
+    scale = json.loads(cluster.kubectl("get", "sj/ticks", "--subresource=scale", "-ojson"))
+    assert (
+        scale["status"]["replicas"] == len(cluster.find("pods", scale["status"]["selector"])) == 2
+    )
+    assert first_pods < set(map(name_of, cluster.pods("ticks")))
+    assert [reason for reason, _ in cluster.events("ticks")] == ["Started", "Rescaled"]
+
+
+def test_a_job_that_cannot_run_says_why_and_holds_up_no_other(cluster: Cluster) -> None:
+    misspelt = [TICKS[0], {"name": "even", "filter": "sqe % 2 = 0"}, TICKS[1]]
+    deep = [TICKS[0], {"name": "sum", "select": "seq" + "+1" * 30_000}, TICKS[1]]
+    classless = {"volume": {"storageClassName": "no-such-class"}}
+    privileged = {"spec": {"hostNetwork": True}}
+    cluster.kubectl("create", "service", "clusterip", "taken-coordinator", "--tcp=80")
+    cases = [
+        (job("misspelt", steps=misspelt), "InvalidSpec", "sqe"),
+        (job("deep", steps=deep), "InvalidSpec", "steps[1].select"),
+        (job("dotted.name"), "InvalidSpec", "metadata.name"),
+        (job("template", podTemplate={"spec": {"volume": []}}), "InvalidSpec", "spec.volume"),
+        (job("untagged", placement={"tags": ["gpu"]}), "Unschedulable", "millrace.dev/gpu=true"),
+        (job("classless", checkpoint=classless), "ClaimUnavailable", "no-such-class"),
+        (job("privileged", podTemplate=privileged), "PodFailing", "violates PodSecurity"),
+        (job("greedy", resources={"limits": {"cpu": "-1"}}), "ApplyFailed", "limits[cpu]"),
+        (job("taken"), "NameTaken", "Service taken-coordinator"),
+    ]
+    for manifest, _, _ in cases:
+        cluster.apply(manifest)
+    cluster.apply(job("sound"))
+    for manifest, reason, words in cases:
+        status = cluster.await_reason(name_of(manifest), reason)
+        assert words in status["conditions"][0]["message"]
+        assert status["phase"] == ("Failed" if reason == "InvalidSpec" else "Pending")
+    assert not cluster.pods("misspelt")
+    assert [reason for reason, _ in cluster.events("misspelt")] == ["InvalidSpec"]
+
+    cluster.await_ready("sound")
+    pods = list(map(name_of, cluster.pods("sound")))
+    cluster.edit("sound", steps=misspelt, width=3)
+    assert cluster.await_reason("sound", "InvalidSpec")["phase"] == "Running"
+    assert list(map(name_of, cluster.pods("sound"))) == pods
+    cluster.edit("sound", steps=TICKS, width=1)
+    cluster.await_ready("sound")
+
+
+def test_pods_and_claim_follow_the_spec(cluster: Cluster) -> None:
+    tainted, zoned = cluster.nodes()[:2]
+    taint = "test.millrace.dev/reserved"
+    limits = {"limits": {"memory": "512Mi"}, "requests": {"cpu": "10m", "memory": "64Mi"}}
+    own_limits = {"limits": {"memory": "400Mi"}, "requests": {"cpu": "20m", "memory": "32Mi"}}
+    container = {
+        "name": "millrace",
+        "env": [{"name": "TEAM", "value": "plant"}],
+        "volumeMounts": [{"name": "input", "mountPath": "/input"}],
+    }
+    volume = {"size": "2Gi", "accessMode": "ReadWriteOncePod", "onDelete": "Delete"}
+    cluster.kubectl("create", "configmap", "input", "--from-literal=words.txt=from a ConfigMap")
+    manifest = job(
+        "placed",
+        placement={"tags": ["edge"], "tolerations": [{"key": taint, "operator": "Exists"}]},
+        resources=limits,
+        regions={
+            "coordinator": {
+                "placement": {"tags": ["test.millrace.dev/zone=b"]},
+                "resources": own_limits,
+            }
+        },
+        podTemplate={
+            "metadata": {"labels": {"team": "plant"}},
+            "spec": {
+                "containers": [container],
+                "volumes": [{"name": "input", "configMap": {"name": "input"}}],
+            },
+        },
+        checkpoint={"volume": volume},
+        steps=[
+            *TICKS,
+            {"name": "words", "source": {"file": {"path": "/input/words.txt"}, "format": "text"}},
+            {"name": "shown", "region": "coordinator", "sink": {"print": {}}},
+        ],
+    )
+    with (
+        cluster.marked("taint", [tainted], taint, "true:NoSchedule"),
+        cluster.marked("label", [tainted], "tag.millrace.dev/edge", "true"),
+        cluster.marked("label", [zoned], "test.millrace.dev/zone", "b"),
+    ):
+        cluster.apply(manifest)
+        cluster.await_ready("placed")
+    (main,), (other,) = cluster.pods("placed", "main"), cluster.pods("placed", "coordinator")
+    pods = [cluster.coordinator("placed"), main, other]
+    assert [pod["spec"]["nodeName"] for pod in pods] == [tainted, tainted, zoned]
+    assert [pod["spec"]["containers"][0]["resources"] for pod in pods[1:]] == [limits, own_limits]
+    for pod in pods:
+        assert pod["metadata"]["labels"]["team"] == "plant"
+        assert container["env"][0] in pod["spec"]["containers"][0]["env"]
+        assert not any("projected" in it for it in pod["spec"]["volumes"]), "it has credentials"
+    eventually("the line", lambda: "from a ConfigMap" in cluster.kubectl("logs", name_of(other)))
+    claim = cluster.get("pvc", "placed-checkpoints")["spec"]
+    assert claim["accessModes"] == ["ReadWriteOncePod"]
+    assert claim["resources"]["requests"]["storage"] == "2Gi"
+
+    # No claim can shrink, but the rest of the edit must go through.
+    cluster.edit("placed", checkpoint={"volume": {"size": "1Gi"}}, steps=TICKS)
+    assert any("placed-checkpoints" in it for it in cluster.await_ready("placed")["notices"])
+    eventually("the unused region to go", lambda: not cluster.pods("placed", "coordinator"))
+
+    cluster.kubectl("delete", "streamjob", "placed")
+    await_gone(cluster, "placed")
+    eventually("the claim to go", lambda: not cluster.get("pvc", "placed-checkpoints"))
+
+
+def test_workers_run_on_until_those_of_a_new_image_can(cluster: Cluster) -> None:
+    never = {"spec": {"containers": [{"name": "millrace", "imagePullPolicy": "Never"}]}}
+    cluster.apply(job("ticks"))
+    cluster.await_ready("ticks")
+    (worker,) = map(name_of, cluster.pods("ticks", "main"))
+    cluster.edit("ticks", image="millrace:absent", podTemplate=never)
+    assert (
+        "millrace:absent" in cluster.await_reason("ticks", "PodFailing")["conditions"][0]["message"]
+    )
+    assert worker in map(name_of, cluster.pods("ticks", "main"))
+    cluster.edit("ticks", image=cluster.image)
+    cluster.await_ready("ticks")
+    assert worker not in map(name_of, cluster.pods("ticks", "main"))
+
+
+def test_a_finite_job_completes_and_keeps_its_dead_letters(cluster: Cluster) -> None:
+    claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    kind = {"apiVersion": "v1", "kind": "PersistentVolumeClaim"}
+    cluster.apply(kind | {"metadata": {"name": "mine"}, "spec": claim})
+    checkpoint = {"volume": {"claimName": "mine", "onDelete": "Delete"}}
+    steps = [
+        {"name": "texts", "source": {"values": ["1", "two", "3"]}},
+        {"name": "numbers", "select": "cast(value as bigint) as number"},
+        {"name": "out", "sink": {"discard": {}}},
+    ]
+    cluster.apply(job("finite", steps=steps, checkpoint=checkpoint))
+    cluster.apply(job("second", checkpoint=checkpoint))
+    status = cluster.await_reason("finite", "Completed")
+    assert (status["phase"], status["deadLetters"]) == ("Completed", 1)
+    assert "finite" in cluster.await_reason("second", "ClaimInUse")["conditions"][0]["message"]
+    cluster.kubectl("delete", "streamjob", "second")
+    eventually("the workers to go", lambda: not cluster.pods("finite", "main"))
+
+    cluster.kubectl("delete", "pod", name_of(cluster.coordinator("finite")))
+    cluster.kubectl(
+        "wait", "deploy/finite-coordinator", "--for=condition=Available", "--timeout=2m"
+    )
+    rejected = ["millrace", "rejected", "--state", "/var/lib/millrace"]
+    assert "two" in cluster.kubectl("exec", "deploy/finite-coordinator", "--", *rejected)
+    cluster.kubectl("exec", "deploy/finite-coordinator", "--", *rejected, "--clear")
+    eventually("a count of 0", lambda: not cluster.get("sj", "finite")["status"]["deadLetters"])
+    assert not cluster.pods("finite", "main")
+    reasons = [reason for reason, _ in cluster.events("finite") if reason != "Started"]
+    assert sorted(reasons) == ["Completed", "DeadLetters"]
+
+    cluster.kubectl("delete", "streamjob", "finite")
+    await_gone(cluster, "finite")
+    assert "deletionTimestamp" not in cluster.get("pvc", "mine")["metadata"]
