@@ -75,14 +75,17 @@ def test_on_error_fail_stops_at_the_first(millrace: Millrace) -> None:
     assert "in.jsonl:4" in stderr
 
 
-def test_a_sum_that_overflows_rejects_its_group_alone(millrace: Millrace) -> None:
-    big = 2**63 - 1
+@pytest.mark.parametrize(("kind", "big"), [("bigint", 2**63 - 1), ("decimal(38, 0)", 10**38 - 1)])
+def test_a_sum_that_overflows_rejects_its_group_alone(
+    millrace: Millrace, kind: str, big: int
+) -> None:
     values = [("over", big), ("over", 1), ("fits", big), ("fits", big), ("fits", -big)]
     job = f"""
         steps:
           - name: in
             source:
-              values: {[{"k": k, "v": v} for k, v in values]}
+              values: {[{"k": k, "v": str(v)} for k, v in values]}
+              schema: k string, v {kind}
               eventTime: {{column: "timestamp '2020-01-01'"}}
           - {{name: sums, aggregate: {{window: {{tumbling: 1d}}, by: k, compute: sum(v) as v}}}}
           - {{name: out, sink: {{print: {{}}}}}}
@@ -113,3 +116,20 @@ def test_too_many_dead_letters_pause_the_job_until_they_are_cleared(millrace: Mi
     cleared = millrace.spawn("rejected", "--state", ".millrace/job", "--clear").wait().stdout
     assert "40 rejected" in running.wait(3).stderr
     assert cleared.count("\n") + len(millrace.dead_letters()) == 40
+
+
+@pytest.mark.parametrize("routing", ["", ", routing: roundRobin"])
+def test_the_same_rows_of_one_file_are_late_at_any_width(millrace: Millrace, routing: str) -> None:
+    minutes = [0, 10, 0, 20, 10, 30, 20, 40, 30, 50, 40]
+    lines = (f'{{"at": "2020-01-01T00:{minute:02}:00Z"}}' for minute in minutes)
+    (millrace.folder / "in.jsonl").write_text("\n".join(lines))
+    job = f"""
+        steps:
+          - name: in
+            source: {{file: {{path: in.jsonl}}, schema: at timestamp, eventTime: {{column: at}}}}
+          - {{name: spread, select: at{routing}}}
+          - {{name: counted, aggregate: {{window: {{tumbling: 1m}}, compute: count(*) as n}}}}
+          - {{name: out, sink: {{print: {{}}}}}}
+    """
+    for width in 1, 4, 4, 8:
+        assert [row["n"] for row in millrace.run(job, "--width", width, status=3).rows] == [1] * 6

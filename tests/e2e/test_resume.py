@@ -124,3 +124,23 @@ def test_an_idle_job_writes_nothing(millrace: Millrace) -> None:
     settled = stored()
     time.sleep(0.5)
     assert stored() == settled
+
+
+def test_a_source_that_has_ended_stays_ended(millrace: Millrace) -> None:
+    job = """
+        checkpoint: {interval: 20ms}
+        steps:
+          - {name: endless, source: {generate: {every: 1h}}}
+          - {name: dropped, sink: {discard: {}}}
+          - {name: lines, source: {file: {path: "*.txt"}}}
+          - {name: counted, aggregate: {window: {tumbling: 1000d}, compute: count(*) as n}}
+          - {name: out, sink: {file: {path: out}}}
+    """
+    (millrace.folder / "first.txt").write_text("a\nb\n")
+    running = millrace.start(job)
+    running.wait_until("the window to close", lambda: millrace.written("out"))
+    running.interrupt()
+
+    (millrace.folder / "first.txt").rename(millrace.folder / "second.txt")
+    assert "lines: 2 rows" in millrace.run(job.replace("every: 1h", "count: 1")).stderr
+    assert [row["n"] for row in millrace.written("out")] == [2]

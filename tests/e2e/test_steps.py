@@ -169,6 +169,7 @@ def test_an_idle_source_holds_no_window_open(millrace: Millrace) -> None:
             source:
               generate: {every: 10ms, select: to_timestamp(seq) as at}
               eventTime: {column: at, lag: 0s}
+          - {name: alone, from: [silent], aggregate: {window: {tumbling: 1s}, compute: count(*)}}
           - name: counted
             from: [silent, busy]
             aggregate: {window: {tumbling: 10s}, compute: count(*) as n}
@@ -196,6 +197,15 @@ def test_nested_values_come_out_as_they_went_in(millrace: Millrace) -> None:
     """)
     assert sorted(millrace.written("whole"), key=str) == sorted(records, key=str)
     assert millrace.written("part") == [1.5, None]
+
+
+def test_the_deepest_sql_that_is_allowed_runs(millrace: Millrace) -> None:
+    steps = (
+        f"{{name: x, select: 'value{'+value' * 250} as n'}}, {{name: out, sink: {{print: {{}}}}}}"
+    )
+    assert millrace.run(f"steps: [{{name: in, source: {{values: [2]}}}}, {steps}]").rows == [
+        {"n": 502}
+    ]
 
 
 def test_raw_files_keep_their_bytes(millrace: Millrace) -> None:

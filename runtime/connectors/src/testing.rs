@@ -30,6 +30,7 @@ impl Host for Journaled {
 
 pub(crate) fn context() -> Context {
     Context {
+        has_positions: false,
         identity: Identity { job: "job".into(), incarnation: "c0ffee".into() },
         step: "step".into(),
         channel: Channel::ONLY,

@@ -96,6 +96,8 @@ pub struct Context {
     pub channel: Channel,
     /// The assignment that started this channel.
     pub epoch: Epoch,
+    /// Whether the step has read before, so that a partition without a position is a new one.
+    pub has_positions: bool,
     /// The engine.
     pub host: Arc<dyn Host>,
 }

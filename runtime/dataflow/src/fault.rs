@@ -20,6 +20,12 @@ impl Fault {
         Self::Fatal(cause.into())
     }
 
+    /// The same fault, from work in which nothing can pass by itself.
+    pub fn into_fatal(self) -> Self {
+        let (Self::Transient(cause) | Self::Fatal(cause)) = self;
+        Self::Fatal(cause)
+    }
+
     /// Says what was being done when the fault came.
     pub fn context(self, doing: impl fmt::Display + Send + Sync + 'static) -> Self {
         match self {

@@ -5,6 +5,8 @@ use std::sync::Arc;
 use millrace_formats::Records;
 use serde::{Deserialize, Serialize};
 
+use crate::Time;
+
 /// Rows that stay together and in order: a file, a Kafka partition or an MQTT topic.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Lane {
@@ -53,13 +55,16 @@ pub struct Origins {
     pub fetch: Arc<Fetch>,
     /// Each row's index in `fetch`.
     pub record_of: Arc<[u32]>,
+    /// The watermark of the whole source when it read these rows, if one channel reads all of it
+    /// and so knows; else `Time::MIN`.
+    pub source_watermark: Time,
 }
 
 impl Origins {
     /// The origins of rows that stand one for one with the records of `fetch`.
-    pub fn one_to_one(fetch: Fetch) -> Self {
+    pub fn one_to_one(fetch: Fetch, source_watermark: Time) -> Self {
         let record_of = (0..fetch.positions.len() as u32).collect();
-        Self { fetch: Arc::new(fetch), record_of }
+        Self { fetch: Arc::new(fetch), record_of, source_watermark }
     }
 
     /// The lane of each row.
@@ -70,7 +75,7 @@ impl Origins {
     /// The origins of the given rows.
     pub fn take(&self, rows: impl Iterator<Item = usize>) -> Self {
         let record_of = rows.map(|row| self.record_of[row]).collect();
-        Self { fetch: self.fetch.clone(), record_of }
+        Self { record_of, ..self.clone() }
     }
 
     /// These rows' lanes and positions alone, which is all that travels between tasks.

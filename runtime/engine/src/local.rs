@@ -87,7 +87,11 @@ async fn serve(worker: &Worker, region: &str, coordinator: &Coordinator) {
 /// Fencing would keep a second run safe, but by ending the first, which nobody starting it wants.
 fn lock(state: &Path) -> anyhow::Result<File> {
     let path = state.join("lock");
-    let file = File::create(&path).with_context(|| format!("cannot write {}", path.display()))?;
+    let file = File::options()
+        .append(true)
+        .create(true)
+        .open(&path)
+        .with_context(|| format!("cannot write {}", path.display()))?;
     match file.try_lock() {
         Ok(()) => Ok(file),
         Err(TryLockError::WouldBlock) => {

@@ -65,7 +65,8 @@ impl JobFile {
 
     fn parse(mut source: SourceText) -> Result<Self, FileError> {
         let documents = yaml::documents(&source.text);
-        let documents = documents.map_err(|error| source.error_at(error.line, error.message))?;
+        let documents =
+            documents.map_err(|error| source.error_at(error.line, with_remedy(&error.message)))?;
         let mut jobs =
             documents.iter().enumerate().filter(|(_, document)| document["kind"] == KIND);
         let (Some((index, job)), None) = (jobs.next(), jobs.next()) else {
@@ -123,9 +124,22 @@ fn parse_resource(job: &Value) -> Result<(String, StreamJobSpec), JobError> {
             Segment::Map { key } => Some(Level::Key(key.clone())),
             Segment::Enum { .. } | Segment::Unknown => None,
         });
-        At(At::spec().0.into_iter().chain(levels).collect()).error(error.inner())
+        At(At::spec().0.into_iter().chain(levels).collect()).error(with_remedy(error.inner()))
     })?;
     Ok((name.to_owned(), spec))
+}
+
+/// Adds the way out to the libraries' messages about YAML's usual traps.
+fn with_remedy(problem: &impl fmt::Display) -> String {
+    const REMEDIES: [(&str, &str); 4] = [
+        ("scanning an alias", "; put SQL that starts with `*` in quotes"),
+        ("mapping values are not allowed", "; put text that holds `: ` in quotes"),
+        ("expected a sequence", "; write a list, as in `[name]`"),
+        ("expected a string", "; put it in quotes, or give a span its unit, as in `10s`"),
+    ];
+    let problem = problem.to_string();
+    let remedy = REMEDIES.into_iter().find(|(symptom, _)| problem.contains(symptom));
+    problem + remedy.map_or("", |(_, remedy)| remedy)
 }
 
 impl SourceText {

@@ -55,7 +55,9 @@ impl At {
         let mut given = choices.into_iter().filter_map(|(name, choice)| Some((name, choice?)));
         match (given.next(), given.next()) {
             (Some((name, choice)), None) => Ok((choice, self.key(name))),
-            (None, _) => Err(self.error(format!("give one of `{names}`"))),
+            (None, _) => {
+                Err(self.error(format!("give one of `{names}`; one without settings needs `{{}}`")))
+            }
             (Some((first, _)), Some((second, _))) => {
                 Err(self.key(second).error(format!("give `{first}` or `{second}`, not both")))
             }

@@ -33,8 +33,22 @@ use crate::steps::Builder;
 
 const DEFAULT_CHECKPOINT_INTERVAL: Duration = Duration::from_secs(1);
 
+/// Enough for the deepest SQL that is allowed, whatever stack the caller has. Only what is used
+/// of it takes memory.
+const STACK_BYTES: usize = 256 << 20;
+
 /// Checks and plans a job whose relative paths start at `base`. It does no I/O.
 pub fn plan(spec: &StreamJobSpec, base: &Path) -> Result<Plan, JobError> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
+        let planning = At::spec().check(thread.spawn_scoped(scope, || plan_here(spec, base)))?;
+        planning
+            .join()
+            .unwrap_or_else(|_| Err(At::spec().error("planning it hit a bug in millrace")))
+    })
+}
+
+fn plan_here(spec: &StreamJobSpec, base: &Path) -> Result<Plan, JobError> {
     let at = At::spec();
     let bindings = Bindings::new(&spec.parameters, &at.key("parameters"))?;
     let regions = Regions::new(spec, &bindings, &at)?;

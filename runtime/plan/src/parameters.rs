@@ -116,6 +116,11 @@ fn bind(name: &str, parameter: &Parameter, at: &At) -> Result<(String, ScalarVal
         (None, Value::Number(_)) => DataType::Float64,
         (None, _) => DataType::Utf8,
     };
+    if given.0.is_f64() && matches!(data_type, DataType::Utf8 | DataType::Decimal128(..)) {
+        return Err(
+            given_at.error("YAML may round this number or drop its zeros; put it in quotes")
+        );
+    }
     let text = scalar_text(&given.0, &given_at)?;
     let value = match data_type == TIMESTAMP {
         true => {

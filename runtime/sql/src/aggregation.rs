@@ -5,14 +5,15 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion_common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
-use datafusion_common::{DFSchema, DataFusionError};
+use datafusion_common::{DFSchema, DataFusionError, ScalarValue};
 use datafusion_expr::expr::AggregateFunction;
-use datafusion_expr::{AggregateUDF, Expr, ExprSchemable, GroupsAccumulator, cast, ident};
+use datafusion_expr::{AggregateUDF, EmitTo, Expr, ExprSchemable, GroupsAccumulator, cast, ident};
 use datafusion_functions_aggregate::count::count_udaf;
 use datafusion_physical_expr::GroupsAccumulatorAdapter;
 use datafusion_physical_expr::aggregate::{AggregateExprBuilder, AggregateFunctionExpr};
 use millrace_dataflow::Channel;
 
+use crate::contain::contain;
 use crate::error::Result;
 use crate::expression::simplifier;
 use crate::precise_sum::PreciseSum;
@@ -29,6 +30,9 @@ pub const WINDOW_END: &str = "window_end";
 /// Their results would follow the order in which channels deliver, and so depend on the width.
 const ORDER_SENSITIVE: [&str; 5] =
     ["array_agg", "first_value", "last_value", "nth_value", "string_agg"];
+
+/// From this many digits on, a sum of decimals could outgrow 128 bits.
+const WRAPPING_PRECISION: u8 = 24;
 
 /// A typed `by` and `compute`.
 #[derive(Clone, Debug)]
@@ -76,6 +80,22 @@ impl Call {
             Function::DataFusion(call) => {
                 Box::new(GroupsAccumulatorAdapter::new(move || call.create_accumulator()))
             }
+        })
+    }
+
+    /// Takes one made-up row all the way, as some functions find out only then what they refuse.
+    fn rehearse(&self, per_row: &[Expression]) -> Result<()> {
+        let example = |operand: &Expression| match &operand.tree {
+            Expr::Literal(value, _) => value.to_array(),
+            _ => ScalarValue::new_default(operand.data_type())?.to_array(),
+        };
+        let row = per_row[self.arguments.clone()].iter().map(example);
+        let row = row.collect::<Result<Vec<_>, _>>()?;
+        contain(|| {
+            let (mut partial, mut total) = (self.accumulator()?, self.accumulator()?);
+            partial.update_batch(&row, &[0], None, 1)?;
+            total.merge_batch(&partial.state(EmitTo::All)?, &[0], 1)?;
+            Ok(total.evaluate(EmitTo::All).map(drop)?)
         })
     }
 }
@@ -165,12 +185,19 @@ impl Splitter<'_> {
 
     fn lift_call(&mut self, call: &AggregateFunction) -> Result<Expr> {
         let (name, params) = (call.func.name(), &call.params);
-        if ORDER_SENSITIVE.contains(&name) || !params.order_by.is_empty() {
+        // For `within group (order by x)`, DataFusion has made `x` the first argument already.
+        let is_percentile =
+            call.func.supports_within_group_clause() && params.order_by.iter().all(|sort| sort.asc);
+        if ORDER_SENSITIVE.contains(&name) || !(params.order_by.is_empty() || is_percentile) {
             return Err(SqlError(format!(
                 "`{name}` depends on the order of rows here, which is not supported"
             )));
         }
         let arguments = &params.args[..];
+        let mut settings = arguments.iter().skip(if name.ends_with("with_weight") { 2 } else { 1 });
+        if name.contains("percentile") && settings.any(Expr::any_column_refs) {
+            return Err(SqlError(format!("the percentile of `{name}` must be a constant")));
+        }
         let operand = arguments.first().and_then(|first| first.get_type(self.visible).ok());
         let mut add = |function: Option<Arc<AggregateUDF>>, arguments: &[Expr]| {
             self.add_call(function, arguments, params.distinct, params.filter.as_deref())
@@ -180,6 +207,10 @@ impl Splitter<'_> {
             ("sum", Some(integer)) if integer.is_integer() => {
                 let wide = cast(arguments[0].clone(), DataType::Decimal128(38, 0));
                 Ok(cast(add(Some(call.func.clone()), &[wide])?, integer))
+            }
+            ("sum", Some(DataType::Decimal128(WRAPPING_PRECISION.., scale))) => {
+                let wide = cast(arguments[0].clone(), DataType::Decimal256(76, scale));
+                Ok(cast(add(Some(call.func.clone()), &[wide])?, DataType::Decimal128(38, scale)))
             }
             ("sum", Some(DataType::Float64)) if !params.distinct => add(None, arguments),
             ("avg", Some(DataType::Float64)) if !params.distinct => {
@@ -227,7 +258,9 @@ impl Splitter<'_> {
             }
         };
         let call = Call { arguments, filter, state, description, function };
-        call.accumulator()?;
+        call.rehearse(&self.per_row).map_err(|error| {
+            SqlError(format!("`{}` does not work with these arguments: {error}", call.description))
+        })?;
         self.calls.push(call);
         self.group.push(Field::new(&column, value, true));
         Ok(ident(column))

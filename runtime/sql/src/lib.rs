@@ -9,9 +9,11 @@
 mod aggregation;
 mod ambient;
 mod catalog;
-mod divide;
+mod checked;
+mod contain;
 mod error;
 mod expression;
+mod literals;
 mod names;
 mod precise_sum;
 mod program;

@@ -13,8 +13,9 @@ use datafusion_physical_expr::{PhysicalExpr, create_physical_expr};
 use millrace_dataflow::{Batch, Channel, Rejection};
 
 use crate::ambient::Ambient;
+use crate::contain::contain;
 use crate::error::Result;
-use crate::{Expression, divide, schema_of};
+use crate::{Expression, checked, schema_of};
 
 /// Expressions, checked against the columns that they will be given.
 #[derive(Clone, Debug)]
@@ -39,7 +40,12 @@ impl Program {
     /// The program as one channel runs it.
     pub fn evaluator(&self, channel: Channel) -> Result<Evaluator> {
         let compile = |expression: &Expression| {
-            Ok((compile(expression, &self.input, channel)?, expression.data_type().clone()))
+            let operands = expression.reads().map(|name| self.input.as_arrow().index_of(name));
+            Ok(Column {
+                compiled: compile(expression, &self.input, channel)?,
+                data_type: expression.data_type().clone(),
+                operands: (!expression.is_column()).then(|| operands.collect()).transpose()?,
+            })
         };
         Ok(Evaluator { columns: self.expressions.iter().map(compile).collect::<Result<_>>()? })
     }
@@ -52,7 +58,7 @@ pub(crate) fn compile(
 ) -> Result<Arc<dyn PhysicalExpr>> {
     let tree = expression.tree.clone().transform_up(|node| {
         let replacement =
-            Ambient::in_channel(&node, channel).or_else(|| divide::checked(&node, input));
+            Ambient::in_channel(&node, channel).or_else(|| checked::rewrite(&node, input));
         Ok(replacement.map_or(Transformed::no(node), Transformed::yes))
     })?;
     let wrapping =
@@ -66,7 +72,14 @@ pub(crate) fn compile(
 
 /// A [`Program`] in one channel.
 pub struct Evaluator {
-    columns: Vec<(Arc<dyn PhysicalExpr>, DataType)>,
+    columns: Vec<Column>,
+}
+
+struct Column {
+    compiled: Arc<dyn PhysicalExpr>,
+    data_type: DataType,
+    /// The input columns that it is computed from, unless it only passes one on.
+    operands: Option<Vec<usize>>,
 }
 
 impl Evaluator {
@@ -101,16 +114,19 @@ impl Evaluator {
     }
 
     fn evaluate_all(&self, rows: &RecordBatch) -> Result<Vec<ArrayRef>> {
-        let evaluate = |(expression, data_type): &(Arc<dyn PhysicalExpr>, DataType)| {
-            let values = expression.evaluate(rows)?.into_array(rows.num_rows())?;
+        let evaluate = |Column { compiled, data_type, operands }: &Column| {
+            let values = compiled.evaluate(rows)?.into_array(rows.num_rows())?;
+            if let Some(operands) = operands {
+                checked::require_finite(&values, operands.iter().map(|&index| rows.column(index)))?;
+            }
             // Nested types can differ from the planned ones in their inner fields' nullability.
             Ok(if values.data_type() == data_type { values } else { cast(&values, data_type)? })
         };
-        self.columns.iter().map(evaluate).collect()
+        contain(|| self.columns.iter().map(evaluate).collect())
     }
 
     fn join(&self, pieces: &[Vec<ArrayRef>]) -> Result<Vec<ArrayRef>> {
-        let column = |(index, (_, data_type)): (usize, &(_, DataType))| match pieces {
+        let column = |(index, Column { data_type, .. }): (usize, &Column)| match pieces {
             [] => Ok(new_empty_array(data_type)),
             _ => Ok(concat(&pieces.iter().map(|piece| &*piece[index]).collect::<Vec<_>>())?),
         };

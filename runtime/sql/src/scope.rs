@@ -16,8 +16,8 @@ use crate::catalog::translator;
 use crate::error::Result;
 use crate::expression::simplifier;
 use crate::names::resolve_column;
-use crate::syntax::{default_name, parse, resolve_columns};
-use crate::{Expression, SqlError, suggestion, type_name};
+use crate::syntax::{default_name, parse, require_shallow, resolve_columns};
+use crate::{Expression, SqlError, literals, suggestion, type_name};
 
 /// The values that SQL reads as `$NAME`.
 pub type Parameters = BTreeMap<String, ScalarValue>;
@@ -89,15 +89,16 @@ impl<'a> Scope<'a> {
     }
 
     fn translate(&self, written: &ast::Expr) -> Result<(Expr, String)> {
+        require_shallow(written)?;
         let mut syntax = written.clone();
         resolve_columns(&mut syntax, self.schema.as_arrow())?;
         let name = default_name(written, &syntax);
         let tree = translator().sql_to_expr(syntax, &self.schema, &mut PlannerContext::new())?;
-        let tree = tree.transform_up(|node| self.bind_parameter(node))?.data;
+        let tree = tree.transform_up(|node| self.bind(node))?.data;
         Ok((simplifier(&self.schema).coerce(tree, &self.schema)?, name))
     }
 
-    fn bind_parameter(&self, node: Expr) -> datafusion_common::Result<Transformed<Expr>> {
+    fn bind(&self, mut node: Expr) -> datafusion_common::Result<Transformed<Expr>> {
         match &node {
             Expr::Placeholder(placeholder) => {
                 let name = placeholder.id.trim_start_matches('$');
@@ -109,8 +110,11 @@ impl<'a> Scope<'a> {
                     ),
                 }
             }
-            Expr::WindowFunction(_) => plan_err!("`over` is not supported"),
-            _ => Ok(Transformed::no(node)),
+            Expr::Unnest(_) => plan_err!("`unnest` is not supported in an expression"),
+            _ => {
+                literals::adapt_operands(&mut node, &self.schema);
+                Ok(Transformed::yes(node))
+            }
         }
     }
 }

@@ -34,13 +34,18 @@ pub(crate) fn parse<'a, T>(
     }
 }
 
-/// Spells each column as `schema` does.
-pub(crate) fn resolve_columns(tree: &mut ast::Expr, schema: &Schema) -> Result<()> {
+/// Must come before anything else that walks `tree`.
+pub(crate) fn require_shallow(tree: &ast::Expr) -> Result<()> {
     if tree.visit(&mut Depth(0)).is_break() {
         return Err(SqlError(format!(
             "this SQL is more than {MAX_DEPTH} operators deep; use `in (...)`, or several steps"
         )));
     }
+    Ok(())
+}
+
+/// Spells each column as `schema` does, and refuses what only a query could hold.
+pub(crate) fn resolve_columns(tree: &mut ast::Expr, schema: &Schema) -> Result<()> {
     let outcome = ast::visit_expressions_mut(tree, |node| match resolve_node(node, schema) {
         Ok(()) => ControlFlow::Continue(()),
         Err(error) => ControlFlow::Break(error),
@@ -51,7 +56,17 @@ pub(crate) fn resolve_columns(tree: &mut ast::Expr, schema: &Schema) -> Result<(
 fn resolve_node(node: &mut ast::Expr, schema: &Schema) -> Result<()> {
     let column = |name: &str| resolve_column(schema, name).map(|name| Ident::with_quote('"', name));
     match node {
-        ast::Expr::Identifier(name) => *name = column(&name.value)?,
+        ast::Expr::Identifier(name) => {
+            let hint =
+                if name.quote_style == Some('"') { " (text takes 'single quotes')" } else { "" };
+            *name = column(&name.value).map_err(|error| SqlError(error.0 + hint))?;
+        }
+        ast::Expr::Subquery(_) | ast::Expr::InSubquery { .. } | ast::Expr::Exists { .. } => {
+            return Err(SqlError("an expression cannot hold a query".to_owned()));
+        }
+        ast::Expr::Function(call) if call.over.is_some() => {
+            return Err(SqlError("`over` is not supported".to_owned()));
+        }
         ast::Expr::CompoundIdentifier(path) => path[0] = column(&path[0].value)?,
         // The parser takes a few bare words, such as `user`, for calls.
         ast::Expr::Function(call) if call.args == FunctionArguments::None => {

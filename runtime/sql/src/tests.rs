@@ -32,7 +32,7 @@ fn evaluate(sql: &str) -> Result<(Vec<String>, usize), SqlError> {
 
 #[test]
 fn a_failing_row_fails_alone() {
-    let cases: [(&str, &[&str]); 7] = [
+    let cases: [(&str, &[&str]); 11] = [
         ("8 / n", &["2", "0"]),
         ("n + 1", &["5", "1"]),
         ("n * 2", &["8", "0"]),
@@ -40,12 +40,42 @@ fn a_failing_row_fails_alone() {
         ("cast(userId as int)", &["7", "8"]),
         ("case when x <> 0 then 1 / x else 0 end", &["0.5", "0.0", "0.0"]),
         ("n / 0", &[]),
+        ("-(-n - 1)", &["5", "1"]),
+        ("x * 1e308", &["0.0", "null"]),
+        ("round(ln(x))", &["1.0", "null"]),
+        ("lpad('é', length(userId) * -1 + 3, '0')", &["0é", "0é"]),
     ];
     for (sql, survivors) in cases {
         let (values, rejected) = evaluate(sql).unwrap();
         assert_eq!(values, survivors, "{sql}");
         assert_eq!(rejected, 3 - survivors.len(), "{sql}");
     }
+}
+
+#[test]
+fn a_fraction_takes_the_type_of_what_it_meets() {
+    for (sql, expected) in [
+        ("cast('99999999.99' as decimal(10, 2)) = 99999999.99", "true"),
+        ("cast('4.35' as decimal(10, 2)) + 0.1", "4.45"),
+        ("cast('-0.05' as decimal(10, 2)) in (1.5, -0.05)", "true"),
+        ("cast(0.1 as float) between 0.1 and 0.1", "true"),
+    ] {
+        assert_eq!(evaluate(sql).unwrap().0[0], expected, "{sql}");
+    }
+}
+
+#[test]
+fn an_aggregate_that_would_fail_on_its_first_row_is_refused() {
+    let parameters = parameters();
+    let scope = Scope::new(rows().schema(), &parameters).unwrap();
+    for compute in
+        ["approx_distinct(x)", "stddev(distinct x)", "grouping(n)", "approx_percentile_cont(x, x)"]
+    {
+        assert!(scope.aggregation(&[], compute).is_err(), "{compute}");
+    }
+    let working = "count(distinct n), stddev(x), median(x), corr(x, n), bool_and(n > 0), \
+                   min(userId), percentile_cont(0.5) within group (order by x), approx_median(x)";
+    scope.aggregation(&[], working).unwrap();
 }
 
 #[test]
@@ -101,6 +131,9 @@ fn mistakes_are_named_with_their_remedy() {
         ("n > $nme", "did you mean `name`?"),
         ("sum(n)", "`aggregate` step"),
         ("n >", "not valid SQL"),
+        ("userId = \"seven\"", "single quotes"),
+        ("(select 1)", "cannot hold a query"),
+        ("lag(n) over ()", "`over` is not supported"),
         ("n n", "Expected: the end"),
         (&deep, "256 operators deep"),
     ] {

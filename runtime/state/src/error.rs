@@ -20,6 +20,10 @@ pub enum StoreError {
         problem: &'static str,
     },
 
+    /// The directory is in use for something else.
+    #[error("{0} is not a file of a job's; choose a directory of its own for the job's state")]
+    Foreign(String),
+
     /// A later release wrote the store.
     #[error("the checkpoint has format {0}, which only a newer millrace can read")]
     TooNew(u32),
@@ -34,12 +38,14 @@ impl StoreError {
         Self::Damaged { object: object.to_string(), problem }
     }
 
+    /// Whether only a user can mend it.
+    pub fn is_lasting(&self) -> bool {
+        matches!(self, Self::Damaged { .. } | Self::Foreign(_) | Self::TooNew(_))
+    }
+
     /// The same failure, marked by whether trying again can help.
     pub fn into_fault(self) -> Fault {
-        match self {
-            Self::Damaged { .. } | Self::TooNew(_) => Fault::fatal(self),
-            Self::Fenced | Self::Storage(_) => self.into(),
-        }
+        if self.is_lasting() { Fault::fatal(self) } else { self.into() }
     }
 }
 

@@ -36,8 +36,22 @@ impl Store {
         })
     }
 
+    /// Fails if no coordinator has been here but the store's folders hold files, which a commit
+    /// could take for garbage.
+    async fn require_ours(&self) -> Result<()> {
+        if self.newest_term().await? == 0 {
+            for folder in [TERMS, MANIFESTS, DATA, JOURNAL, DEAD_LETTERS] {
+                if let Some(stranger) = self.list(folder).await?.first() {
+                    return Err(StoreError::Foreign(stranger.location.to_string()));
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// Takes charge, which fences every earlier coordinator.
     pub async fn claim(&self) -> Result<Tenure> {
+        self.require_ours().await?;
         let term = self.newest_term().await? + 1;
         self.create(&Path::from_iter([TERMS, &format!("{term:06}")]), PutPayload::new()).await?;
         self.delete_where(TERMS, |object| term_of(object) < term).await?;
@@ -99,7 +113,8 @@ impl Store {
 
 /// The term with which an object's name starts. A stranger's file has none, and counts as 0.
 fn term_of(object: &Path) -> u32 {
-    object.filename().and_then(|name| name.split('-').next()?.parse().ok()).unwrap_or(0)
+    let digits = object.filename().and_then(|name| name.split('-').next());
+    digits.filter(|digits| digits.len() == 6).and_then(|digits| digits.parse().ok()).unwrap_or(0)
 }
 
 /// One coordinator's hold on a store.

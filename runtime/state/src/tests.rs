@@ -121,3 +121,11 @@ async fn a_journal_keeps_its_positions_through_truncation_and_takeover() {
     new.append(&entries(&["f"])).await.unwrap();
     assert_eq!(new.read(4).await.unwrap(), entries(&["e", "unacknowledged", "f"]));
 }
+
+#[tokio::test]
+async fn a_directory_with_a_strangers_data_is_refused() {
+    let (directory, store) = store();
+    std::fs::create_dir(directory.path().join("data")).unwrap();
+    std::fs::write(directory.path().join("data/000001-january.csv"), "").unwrap();
+    assert!(matches!(store.claim().await, Err(StoreError::Foreign(_))));
+}

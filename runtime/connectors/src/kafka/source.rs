@@ -80,6 +80,7 @@ impl KafkaSource {
         client: &Client,
         places: &[TopicPartition],
         saved: &[Option<Cursor>],
+        has_positions: bool,
     ) -> Result<Vec<Cursor>> {
         // Asked first, so that no message falls between a time that is not reached and the end.
         let ends = client.bounds(places, Offset::End)?;
@@ -93,13 +94,11 @@ impl KafkaSource {
             }
         };
 
-        let resumed = places.iter().zip(saved).filter(|(_, saved)| saved.is_some());
-        let resumed_topics: BTreeSet<_> = resumed.map(|(place, _)| &place.topic).collect();
         let cursors = saved.iter().enumerate().map(|(index, saved)| {
             let next = match saved {
                 Some(saved) => saved.next,
-                // It was added to its topic after the job had started, so all of it is new.
-                None if resumed_topics.contains(&places[index].topic) => beginnings[index],
+                // It was added after the job had started, so all of it is new.
+                None if has_positions => beginnings[index],
                 None => starts[index].unwrap_or(ends[index]),
             };
             let end = saved.and_then(|saved| saved.end).unwrap_or(ends[index]);
@@ -124,7 +123,7 @@ impl Source for KafkaSource {
         Ok(names)
     }
 
-    fn open(&self, _: &Context, partitions: &[Partition]) -> Result<Box<dyn Reader>> {
+    fn open(&self, context: &Context, partitions: &[Partition]) -> Result<Box<dyn Reader>> {
         let places = partitions.iter().map(|partition| TopicPartition::parse(&partition.name));
         let places: Vec<_> = places.collect::<Option<_>>().context("not a Kafka partition")?;
         let saved: Vec<_> = partitions.iter().map(position::saved).collect::<Result<_>>()?;
@@ -135,7 +134,7 @@ impl Source for KafkaSource {
         for topic in self.topics.iter().filter(|_| !self.until_latest) {
             sizes.insert(topic.clone(), client.partition_count(topic)?);
         }
-        let cursors = self.cursors(&client, &places, &saved)?;
+        let cursors = self.cursors(&client, &places, &saved, context.has_positions)?;
         let watch = Watch::start(client.clone(), places.clone(), sizes)?;
 
         let claims = partitions.iter().zip(places).zip(cursors).enumerate();

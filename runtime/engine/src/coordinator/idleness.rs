@@ -43,12 +43,13 @@ impl Idleness {
         let mut floors = BTreeMap::new();
         for sources in &self.meetings {
             let met = || self.clocks.iter().filter(|(task, _)| sources.contains(&task.head));
-            let floor = floor(met().map(|(_, clock)| clock));
+            let floor = Floor::among(met().map(|(_, clock)| clock));
             for (task, _) in met().filter(|(_, clock)| clock.watermark.is_none()) {
                 let lowest = floors.entry(task.head).or_insert(floor);
                 *lowest = floor.min(*lowest);
             }
         }
+        let floors = floors.into_iter().map(|(source, floor)| (source, floor.time())).collect();
         (floors != self.floors).then(|| {
             self.floors.clone_from(&floors);
             floors
@@ -56,8 +57,24 @@ impl Idleness {
     }
 }
 
-/// The slowest channel that is still reading or, if none is, the highest time seen.
-fn floor<'a>(clocks: impl Iterator<Item = &'a SourceClock> + Clone) -> Time {
-    let reading = clocks.clone().filter_map(|clock| clock.watermark).filter(|&w| w < Time::MAX);
-    reading.min().or(clocks.map(|clock| clock.highest_time).max()).unwrap_or(Time::MIN)
+/// How far an idle source may go. Where it meets several others, the least of these counts.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Floor {
+    /// To the slowest channel that is still reading, whose windows it must not hold open.
+    Reading(Time),
+    /// To the highest time seen, as all are idle.
+    Highest(Time),
+}
+
+impl Floor {
+    fn among<'a>(clocks: impl Iterator<Item = &'a SourceClock> + Clone) -> Self {
+        let reading = clocks.clone().filter_map(|clock| clock.watermark).filter(|&w| w < Time::MAX);
+        let highest = || clocks.map(|clock| clock.highest_time).max().unwrap_or(Time::MIN);
+        reading.min().map_or_else(|| Self::Highest(highest()), Self::Reading)
+    }
+
+    fn time(self) -> Time {
+        let (Self::Reading(time) | Self::Highest(time)) = self;
+        time
+    }
 }

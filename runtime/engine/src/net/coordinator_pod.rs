@@ -6,7 +6,7 @@ use std::time::Duration;
 use arrow_flight::{Action, FlightData};
 use async_trait::async_trait;
 use bytes::Bytes;
-use futures::StreamExt;
+use futures::{FutureExt, StreamExt};
 use millrace_dataflow::Planner;
 use millrace_state::{Store, StoreError};
 use tokio::sync::watch;
@@ -33,23 +33,26 @@ pub async fn run_coordinator(
     shutdown: impl Future<Output = ()>,
 ) -> anyhow::Result<()> {
     let ports = Ports::bind().await?;
-    let mut shutdown = std::pin::pin!(shutdown);
+    let shutdown = shutdown.shared();
     let (_always, is_ready) = watch::channel(true);
     let work = async {
-        let tenure = Store::in_directory(state)?.claim().await?;
-        let error = match Coordinator::start(tenure, planner, shutdown.as_mut()).await {
+        let started = match Store::in_directory(state)?.claim().await {
+            Ok(tenure) => Coordinator::start(tenure, planner, shutdown.clone()).await,
+            Err(error) => Err(error),
+        };
+        let error = match started {
             Ok((coordinator, coordinating)) => {
                 return tokio::select! {
                     outcome = coordinating => outcome.map(drop).map_err(Into::into),
                     outcome = server::serve(ports.flight, token, coordinator) => outcome,
                 };
             }
-            Err(error @ (StoreError::Damaged { .. } | StoreError::TooNew(_))) => error,
+            Err(error) if error.is_lasting() => error,
             Err(error) => return Err(error.into()),
         };
         tracing::error!("{error}");
         tokio::select! {
-            () = shutdown => Ok(()),
+            () = shutdown.clone() => Ok(()),
             outcome = server::serve(ports.flight, token, Unreadable(error)) => outcome,
         }
     };

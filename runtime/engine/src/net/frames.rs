@@ -21,10 +21,13 @@ use crate::exchange::Message;
 #[derive(Serialize, Deserialize)]
 enum Header {
     Schema,
-    Rows { has_times: bool, lanes: Option<Vec<Lane>> },
+    Rows { has_times: bool, origins: Option<OriginHeader> },
     Watermark(Time),
     Barrier(u64),
 }
+
+/// The lanes, and the source's watermark.
+type OriginHeader = (Vec<Lane>, Time);
 
 #[derive(Default)]
 pub struct Encoder {
@@ -74,10 +77,10 @@ impl Decoder {
                 self.schema = Some(Arc::new(Schema::try_from(frame)?));
                 return Ok(None);
             }
-            Header::Rows { has_times, lanes } => {
+            Header::Rows { has_times, origins } => {
                 let schema = self.schema.clone().context("rows came before their schema")?;
                 let rows = flight_data_to_arrow_batch(frame, schema, &HashMap::new())?;
-                Message::Rows(unflatten(rows, has_times, lanes))
+                Message::Rows(unflatten(rows, has_times, origins))
             }
         }))
     }
@@ -87,11 +90,11 @@ fn flatten(batch: Batch) -> Result<(RecordBatch, Header)> {
     let has_times = batch.times.is_some();
     let mut extra: Vec<ArrayRef> =
         batch.times.into_iter().map(|times| Arc::new(times) as _).collect();
-    let lanes = batch.origins.map(|origins| {
+    let origins = batch.origins.map(|origins| {
         let Fetch { lanes, lane_of, positions, .. } = origins.detach();
         extra.push(Arc::new(UInt32Array::from(lane_of)));
         extra.push(Arc::new(UInt64Array::from(positions)));
-        lanes
+        (lanes, origins.source_watermark)
     });
     let (schema, mut columns, len) = batch.rows.into_parts();
     let mut fields = schema.fields().to_vec();
@@ -99,15 +102,18 @@ fn flatten(batch: Batch) -> Result<(RecordBatch, Header)> {
         extra.iter().map(|column| Field::new("", column.data_type().clone(), false).into()),
     );
     columns.extend(extra);
-    Ok((record_batch(Schema::new(fields).into(), columns, len)?, Header::Rows { has_times, lanes }))
+    Ok((
+        record_batch(Schema::new(fields).into(), columns, len)?,
+        Header::Rows { has_times, origins },
+    ))
 }
 
-fn unflatten(mut rows: RecordBatch, has_times: bool, lanes: Option<Vec<Lane>>) -> Batch {
+fn unflatten(mut rows: RecordBatch, has_times: bool, origins: Option<OriginHeader>) -> Batch {
     let mut pop = || rows.remove_column(rows.num_columns() - 1);
-    let origins = lanes.map(|lanes| {
+    let origins = origins.map(|(lanes, source_watermark)| {
         let positions = pop().as_primitive::<UInt64Type>().values().to_vec();
         let lane_of = pop().as_primitive::<UInt32Type>().values().to_vec();
-        Origins::one_to_one(Fetch { lanes, lane_of, positions, records: None })
+        Origins::one_to_one(Fetch { lanes, lane_of, positions, records: None }, source_watermark)
     });
     let times = has_times.then(|| pop().as_primitive::<Int64Type>().clone());
     Batch { rows, times, origins }
@@ -124,7 +130,7 @@ mod tests {
         let column = Arc::new(StringArray::from(vec![Some("a"), None])) as ArrayRef;
         let rows = RecordBatch::try_from_iter([("name", column)]).unwrap();
         let lane = Lane { name: "a.csv".to_owned(), partition: 0, spread: 3 };
-        let origins = Origins::one_to_one(Fetch::from_lane(lane, vec![7, 9], None));
+        let origins = Origins::one_to_one(Fetch::from_lane(lane, vec![7, 9], None), 4);
         let full =
             Batch { rows: rows.clone(), times: Some(vec![-1, 5].into()), origins: Some(origins) };
         let sent = [

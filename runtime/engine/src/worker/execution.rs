@@ -136,6 +136,7 @@ impl Shared {
             step: node.step.clone(),
             channel: Channel { index: channel, width: node.width },
             epoch: self.assignment.epoch,
+            has_positions: !self.saved(node).partitions.is_empty(),
             host: self.clone(),
         }
     }

@@ -10,8 +10,8 @@ use millrace_dataflow::{Batch, Channel, Operator, OperatorFactory, Output, Rejec
 use millrace_dataflow::{Segment, Time};
 use millrace_sql::{Evaluator, Program, SqlError};
 
-use super::WindowedAggregation;
 use super::groups::Groups;
+use super::{WindowedAggregation, late};
 
 /// Keeps the table within the processor's cache, and bounds the work that a barrier waits for.
 const MAX_GROUPS: usize = 1 << 16;
@@ -20,12 +20,21 @@ const MAX_GROUPS: usize = 1 << 16;
 pub struct Combine {
     aggregation: Arc<WindowedAggregation>,
     per_row: Program,
+    has_one_source: bool,
 }
 
 impl Combine {
-    /// The first half of `aggregation`, for rows of `input`.
-    pub fn new(aggregation: Arc<WindowedAggregation>, input: SchemaRef) -> Result<Self, SqlError> {
-        Ok(Self { per_row: Program::new(aggregation.sql.per_row.clone(), input)?, aggregation })
+    /// The first half of `aggregation`, for rows of `input` that may all come from one source.
+    pub fn new(
+        aggregation: Arc<WindowedAggregation>,
+        input: SchemaRef,
+        has_one_source: bool,
+    ) -> Result<Self, SqlError> {
+        Ok(Self {
+            per_row: Program::new(aggregation.sql.per_row.clone(), input)?,
+            aggregation,
+            has_one_source,
+        })
     }
 }
 
@@ -34,6 +43,7 @@ impl OperatorFactory for Combine {
         Ok(Box::new(Combining {
             aggregation: self.aggregation.clone(),
             per_row: self.per_row.evaluator(channel)?,
+            has_one_source: self.has_one_source,
             groups: Groups::new(&self.aggregation)?,
             earliest_window: Time::MAX,
             watermark: Time::MIN,
@@ -44,6 +54,7 @@ impl OperatorFactory for Combine {
 struct Combining {
     aggregation: Arc<WindowedAggregation>,
     per_row: Evaluator,
+    has_one_source: bool,
     groups: Groups,
     earliest_window: Time,
     watermark: Time,
@@ -60,6 +71,25 @@ impl Combining {
             }
             window.start
         }))
+    }
+
+    /// Rejects the rows whose window their own source had closed when it read them.
+    ///
+    /// The second half would too, once that watermark had reached it by every way. Deciding here
+    /// keeps the outcome from depending on that race, and so on the width.
+    fn without_late_rows(&self, batch: Batch, output: &mut Output) -> Result<Batch> {
+        let (Some(origins), Some(times), true) =
+            (&batch.origins, &batch.times, self.has_one_source)
+        else {
+            return Ok(batch);
+        };
+        let first_open = self.aggregation.window_start(origins.source_watermark);
+        let is_open = BooleanArray::from_unary(times, |time| time >= first_open);
+        for row in (!is_open.values()).set_indices() {
+            let reason = late(self.aggregation.window_start(times.value(row)));
+            output.rejected.push(Rejection::of_row(&batch, row, reason));
+        }
+        Ok(batch.filter(&is_open)?)
     }
 
     /// Sends on, one by one, rows whose window is closed as far as this channel knows.
@@ -86,6 +116,10 @@ impl Combining {
 
 impl Operator for Combining {
     fn process(&mut self, batch: Batch, output: &mut Output) -> Result<()> {
+        let batch = self.without_late_rows(batch, output)?;
+        if batch.is_empty() {
+            return Ok(());
+        }
         let (batch, mut columns) = self.per_row.evaluate(batch, &mut output.rejected)?;
         let starts = self.window_starts(batch.times.as_ref().context("the rows have no times")?);
         let Some(&earliest) = starts.values().iter().min() else { return Ok(()) };

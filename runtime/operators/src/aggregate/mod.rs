@@ -19,6 +19,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arrow::datatypes::SchemaRef;
+use arrow::temporal_conversions::timestamp_ns_to_datetime;
 use millrace_dataflow::{Segment, Time, nanos};
 use millrace_sql::{Aggregation, type_name};
 
@@ -82,4 +83,13 @@ impl WindowedAggregation {
     fn is_closed(&self, start: Time, watermark: Time) -> bool {
         self.window_end(start) <= watermark
     }
+}
+
+/// Why a row of the window from `start` is rejected.
+fn late(start: Time) -> String {
+    format!(
+        "the row is late: its window, from {}, has been emitted; a longer `eventTime.lag` would \
+         have waited for it",
+        timestamp_ns_to_datetime(start).unwrap_or_default()
+    )
 }

@@ -69,7 +69,7 @@ impl Rig {
             operator.restore(watermark, state.iter().map(|s| s.rows().clone()).collect()).unwrap();
             operator
         };
-        let combine = Combine::new(aggregation.clone(), schema()).unwrap();
+        let combine = Combine::new(aggregation.clone(), schema(), false).unwrap();
         Self {
             combiners: [open(&combine, &[]), open(&combine, &[])],
             watermarks: [watermark; 2],

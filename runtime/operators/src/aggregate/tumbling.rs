@@ -6,15 +6,14 @@ use anyhow::anyhow;
 use arrow::array::{ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch};
 use arrow::compute::{cast, filter_record_batch};
 use arrow::datatypes::{Int64Type, TimestampNanosecondType};
-use arrow::temporal_conversions::timestamp_ns_to_datetime;
 use millrace_dataflow::{BATCH_ROWS, Batch, Channel, Fault, Operator, OperatorFactory, Output};
 use millrace_dataflow::{Rejection, Result, Segment, Time};
 use millrace_sql::{Program, SqlError};
 
-use super::WindowedAggregation;
 use super::groups::Groups;
 use super::partials::window_starts;
 use super::segments::{Segments, by_window};
+use super::{WindowedAggregation, late};
 use crate::select::{Select, Selecting};
 
 /// Turns partial results into one row for each key and window.
@@ -57,12 +56,8 @@ impl Windows {
         let [origin, Some(record)] = self.aggregation.layout.row(partials, row) else {
             return Err(Fault::fatal(anyhow!("combined rows arrived after their window closed")));
         };
-        let start = timestamp_ns_to_datetime(window_starts(partials)[row]).unwrap_or_default();
         Ok(Rejection {
-            reason: format!(
-                "the row is late: its window, from {start}, has been emitted; a longer \
-                 `eventTime.lag` would have waited for it"
-            ),
+            reason: late(window_starts(partials)[row]),
             origin: origin.map(str::to_owned),
             record: record.to_owned(),
         })
@@ -95,8 +90,8 @@ impl Operator for Windows {
         let starts = window_starts(&batch.rows).iter();
         let is_open = starts.map(|&start| !self.aggregation.is_closed(start, self.watermark));
         let is_open = BooleanArray::new(is_open.collect(), None);
-        for late in (!is_open.values()).set_indices() {
-            output.rejected.push(self.reject_late(&batch.rows, late)?);
+        for row in (!is_open.values()).set_indices() {
+            output.rejected.push(self.reject_late(&batch.rows, row)?);
         }
         let partials = self.aggregation.layout.store(&batch.rows)?;
         self.segments.add(filter_record_batch(&partials, &is_open)?)

@@ -25,7 +25,8 @@ pub(super) fn add(site: &mut Site, aggregate: &spec::Aggregate, at: &At) -> Resu
     let sql = at.key("compute").check(scope.aggregation(&key, &aggregate.compute))?;
     let asks_for_channel = sql.per_row.iter().any(Expression::depends_on_channel);
     let aggregation = WindowedAggregation::new(sql, size);
-    let combine = || Combining { aggregation: aggregation.clone(), at: at.clone() };
+    let has_one_source = site.source_count() == 1;
+    let combine = || Combining { aggregation: aggregation.clone(), has_one_source, at: at.clone() };
 
     // Without a key, every row belongs to one group, and so to one channel.
     let place =
@@ -47,6 +48,7 @@ pub(super) fn add(site: &mut Site, aggregate: &spec::Aggregate, at: &At) -> Resu
 
 struct Combining {
     aggregation: Arc<WindowedAggregation>,
+    has_one_source: bool,
     at: At,
 }
 
@@ -70,7 +72,8 @@ impl Operation for Combining {
     }
 
     fn build(&self, input: SchemaRef, _: &Demand) -> Result<Built> {
-        let combine = self.at.check(Combine::new(self.aggregation.clone(), input))?;
+        let combine =
+            self.at.check(Combine::new(self.aggregation.clone(), input, self.has_one_source))?;
         Ok(Built {
             work: Work::Operator(Arc::new(combine)),
             output: self.output(),

@@ -9,7 +9,7 @@ mod settings;
 mod sink;
 mod source;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use arrow::datatypes::{Schema, SchemaRef};
@@ -150,6 +150,18 @@ impl<'a> Site<'a> {
     /// What the step's SQL can see.
     fn scope(&self) -> Result<Scope<'a>> {
         self.bindings.scope(&self.schema, self.at)
+    }
+
+    /// How many sources the step's rows come from.
+    fn source_count(&self) -> usize {
+        let mut upstream: BTreeSet<_> = self.inputs.iter().map(|input| input.node).collect();
+        let mut sources = 0;
+        while let Some(node) = upstream.pop_last() {
+            let inputs = &self.nodes[node].inputs;
+            upstream.extend(inputs.iter().map(|(input, _)| input.node));
+            sources += usize::from(inputs.is_empty());
+        }
+        sources
     }
 
     fn add_node(

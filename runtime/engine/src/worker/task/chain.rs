@@ -10,10 +10,10 @@ use millrace_dataflow::{Result, Time, Work, Writer, now};
 use millrace_formats::{Encoding, Format};
 use millrace_state::{Counts, PartitionState};
 
-use super::in_step;
 use super::recovery::{recover_sinks, restore_operator};
 use super::router::Router;
 use super::saver::{Cut, DeadLetterLines, NodeCut, Saver};
+use super::{in_operator, in_step};
 use crate::exchange::Message;
 use crate::protocol::{TaskId, TaskReport};
 use crate::stages;
@@ -90,7 +90,7 @@ impl<'a> Chain<'a> {
             if watermark > link.watermark {
                 let mut output = Output::default();
                 if let Role::Operator(operator) = &mut link.role {
-                    operator.advance(watermark, &mut output).map_err(in_step(link.node))?;
+                    operator.advance(watermark, &mut output).map_err(in_operator(link.node))?;
                 }
                 self.emit(index, output)?;
                 self.links[index].watermark = watermark;
@@ -111,7 +111,9 @@ impl<'a> Chain<'a> {
             let (link, mut output) = (&mut self.links[index], Output::default());
             let held = match &mut link.role {
                 Role::Source => Ok((Vec::new(), None)),
-                Role::Operator(operator) => operator.checkpoint(&mut output).map(|s| (s, None)),
+                Role::Operator(operator) => {
+                    operator.checkpoint(&mut output).map(|s| (s, None)).map_err(Fault::into_fatal)
+                }
                 Role::Sink(writer) => writer.stage().map(|staging| (Vec::new(), staging)),
             };
             let (segments, staging) = held.map_err(in_step(link.node))?;
@@ -159,7 +161,9 @@ impl<'a> Chain<'a> {
                 output.batches.push(batch);
                 Ok(())
             }
-            Role::Operator(operator) => operator.process(batch, &mut output),
+            Role::Operator(operator) => {
+                operator.process(batch, &mut output).map_err(Fault::into_fatal)
+            }
             Role::Sink(writer) => writer.write(&batch, &mut output.rejected).map(|()| {
                 link.counts.rows += (batch.len() - output.rejected.len()) as u64;
             }),

@@ -36,6 +36,11 @@ pub fn run(shared: &Arc<Shared>, id: TaskId) -> Result<()> {
     }
 }
 
+/// An operator does no I/O, so its fault would only come again.
+fn in_operator(node: &Node) -> impl Fn(Fault) -> Fault {
+    |fault| in_step(node)(fault.into_fatal())
+}
+
 /// Names the step in which a fault came.
 fn in_step(node: &Node) -> impl Fn(Fault) -> Fault {
     |fault| fault.context(format!("step `{}`", node.step))

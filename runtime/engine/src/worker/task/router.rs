@@ -94,6 +94,8 @@ impl<'a> Router<'a> {
 /// Leaves the source's bytes behind even within a process, so that a rejected row reads the same
 /// wherever its channel happens to run.
 fn rows(batch: Batch) -> Message {
-    let origins = batch.origins.map(|origins| Origins::one_to_one(origins.detach()));
+    let origins = batch
+        .origins
+        .map(|origins| Origins::one_to_one(origins.detach(), origins.source_watermark));
     Message::Rows(Batch { origins, ..batch })
 }

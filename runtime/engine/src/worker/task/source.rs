@@ -12,8 +12,8 @@ use millrace_dataflow::{Reading, Rejection, Result, Time, Timing, Work, now};
 use millrace_state::PartitionState;
 
 use super::chain::Chain;
-use super::in_step;
 use super::watermarks::{Stretch, Watermarks};
+use super::{in_operator, in_step};
 use crate::protocol::{SourceClock, TaskId, TaskReport};
 use crate::worker::execution::Shared;
 
@@ -51,6 +51,7 @@ struct SourceTask<'a> {
     node: &'a Node,
     timing: Timing,
     partitions: Vec<Partition>,
+    reads_whole_source: bool,
     /// Absent in a channel that was dealt no partition.
     reader: Option<Box<dyn Reader>>,
     preparations: Vec<Box<dyn Operator>>,
@@ -70,7 +71,12 @@ impl<'a> SourceTask<'a> {
     ) -> Result<Self> {
         let node = &shared.plan.nodes[id.head];
         let (context, saved) = (shared.context(node, id.channel), shared.saved(node));
-        let names = shared.agree_on_partitions(id.head, reading.source.partitions()?)?;
+        // The end of the input has closed every window, so a source that has ended stays ended.
+        let names = match saved.watermark {
+            Time::MAX => Vec::new(),
+            _ => shared.agree_on_partitions(id.head, reading.source.partitions()?)?,
+        };
+        let partition_count = names.len();
         let dealt =
             names.into_iter().enumerate().filter(|(number, _)| context.channel.is_dealt(*number));
         let (partitions, highest): (Vec<_>, _) = dealt
@@ -93,6 +99,7 @@ impl<'a> SourceTask<'a> {
             id,
             node,
             timing: reading.timing,
+            reads_whole_source: partitions.len() == partition_count,
             partitions,
             reader: reader.transpose()?,
             preparations: preparations.collect::<Result<_>>()?,
@@ -128,11 +135,12 @@ impl<'a> SourceTask<'a> {
                 self.watermarks.arrival_time(fetch.lane(record as usize).partition, arrival, now)
             }))
         });
-        let origins = Some(Origins { fetch: Arc::new(fetch), record_of });
+        let origins =
+            Some(Origins { fetch: Arc::new(fetch), record_of, source_watermark: Time::MIN });
         output.batches.push(Batch { rows, times, origins });
         for preparation in &mut self.preparations {
             for batch in std::mem::take(&mut output.batches).into_iter().filter(|b| !b.is_empty()) {
-                preparation.process(batch, &mut output).map_err(in_step(self.node))?;
+                preparation.process(batch, &mut output).map_err(in_operator(self.node))?;
             }
         }
         self.chain.set_aside(&output.rejected, skipped)?;
@@ -149,11 +157,12 @@ impl<'a> SourceTask<'a> {
         for Stretch { watermark, rows } in self.watermarks.admit(rows, now) {
             self.send_watermark(watermark)?;
             let is_whole = rows.len() == batch.len();
-            self.chain.push(if is_whole {
-                batch.clone()
-            } else {
-                batch.slice(rows.start, rows.len())
-            })?;
+            let mut stretch =
+                if is_whole { batch.clone() } else { batch.slice(rows.start, rows.len()) };
+            if let Some(origins) = stretch.origins.as_mut().filter(|_| self.reads_whole_source) {
+                origins.source_watermark = watermark;
+            }
+            self.chain.push(stretch)?;
         }
         Ok(())
     }
