@@ -1,7 +1,6 @@
 //! One round for one job.
 
 use std::sync::Arc;
-use std::thread;
 use std::time::Duration;
 
 use k8s_openapi::api::apps::v1::Deployment;
@@ -14,7 +13,6 @@ use kube::runtime::reflector::Store;
 use kube::{Api, Client, Resource, ResourceExt};
 use millrace_crds::{Phase, StreamJobStatus, labels};
 use serde_json::json;
-use tokio::sync::oneshot;
 
 use crate::apply::{MANAGER, apply};
 use crate::decide::decide;
@@ -26,10 +24,6 @@ use crate::{Settings, events, status};
 /// Nothing tells the controller of a change inside a job, so it asks.
 const POLL_CHANGING: Duration = Duration::from_secs(1);
 const POLL_SETTLED: Duration = Duration::from_secs(5);
-
-/// Planning recurses as deeply as the SQL nests, and an overflow would end the controller.
-/// Only the pages that are touched take memory.
-const PLANNER_STACK_BYTES: usize = 512 << 20;
 
 pub struct Context {
     pub client: Client,
@@ -70,10 +64,9 @@ pub fn retry(stored: Arc<StoredJob>, error: &kube::Error, _: Arc<Context>) -> Ac
 
 /// Plans on a thread of its own, so that neither a slow plan nor a panic reaches other jobs.
 async fn check(stored: &StoredJob) -> Result<Job, String> {
-    let (stored, (sender, checked)) = (stored.clone(), oneshot::channel());
-    let planner = thread::Builder::new().stack_size(PLANNER_STACK_BYTES);
-    planner.spawn(move || drop(sender.send(Job::check(stored)))).expect("a thread to plan on");
-    checked.await.map_err(|_| "the planner failed on this spec; see the controller's log")?
+    let stored = stored.clone();
+    let planning = tokio::task::spawn_blocking(move || Job::check(stored));
+    planning.await.map_err(|panic| format!("the planner failed on this spec: {panic}"))?
 }
 
 async fn has_deployments(client: &Client, stored: &StoredJob) -> kube::Result<bool> {
