@@ -40,6 +40,16 @@ impl Groups {
         })
     }
 
+    /// The groups of some partial results, in the order in which they first appear.
+    pub fn of_partials(
+        aggregation: &Arc<WindowedAggregation>,
+        mut partials: impl Iterator<Item = RecordBatch>,
+    ) -> Result<Self> {
+        let mut groups = Self::new(aggregation)?;
+        partials.try_for_each(|partials| groups.add_partials(&partials))?;
+        Ok(groups)
+    }
+
     pub fn len(&self) -> usize {
         self.identities.num_rows()
     }
@@ -59,8 +69,7 @@ impl Groups {
         self.accumulate(&Vec::from_iter(first..self.len()), values)
     }
 
-    /// Adds partial results to their groups.
-    pub fn add_partials(&mut self, partials: &RecordBatch) -> Result<()> {
+    fn add_partials(&mut self, partials: &RecordBatch) -> Result<()> {
         let identities = &partials.columns()[self.aggregation.layout.identity.clone()];
         let groups = self.find_or_insert(&self.converter.convert_columns(identities)?);
         let count = self.len();

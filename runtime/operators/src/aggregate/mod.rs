@@ -9,6 +9,7 @@
 
 mod combine;
 mod groups;
+mod merge;
 mod partials;
 mod segments;
 #[cfg(test)]

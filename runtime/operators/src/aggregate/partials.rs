@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch, StringArray, new_null_array};
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Field, Int64Type, Schema, SchemaRef};
-use millrace_dataflow::{Rejection, Result, Time, key_groups};
+use arrow::datatypes::{DataType, Field, Int64Type, Schema, SchemaRef, UInt16Type};
+use millrace_dataflow::{KeyGroup, Rejection, Result, Segment, Time, key_groups};
 use millrace_sql::Aggregation;
 
 const WINDOW_START: usize = 1;
@@ -78,6 +78,11 @@ impl Layout {
 /// The window of each partial result.
 pub(super) fn window_starts(partials: &RecordBatch) -> &[Time] {
     partials.column(WINDOW_START).as_primitive::<Int64Type>().values()
+}
+
+/// The key group of each partial result.
+pub(super) fn key_groups_of(partials: &RecordBatch) -> &[KeyGroup] {
+    partials.column(Segment::KEY_GROUP_COLUMN).as_primitive::<UInt16Type>().values()
 }
 
 fn numbered(types: &[DataType]) -> SchemaRef {

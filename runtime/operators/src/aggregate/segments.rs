@@ -6,12 +6,12 @@
 
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, UInt32Array};
-use arrow::compute::take_record_batch;
+use arrow::array::RecordBatch;
+use arrow::compute::concat_batches;
 use millrace_dataflow::{Result, Segment, Time};
 
 use super::WindowedAggregation;
-use super::groups::Groups;
+use super::merge::{merge, sorted};
 use super::partials::window_starts;
 
 /// Merging fewer at a time would copy each partial result more often.
@@ -37,11 +37,12 @@ impl Segments {
         self.seal(partials)?;
         let similar = similar_newest(self.oldest_first.iter().map(|s| s.open.num_rows()));
         if similar >= MERGE_AT {
-            let mut merged = Groups::new(&self.aggregation)?;
-            for segment in self.oldest_first.split_off(self.oldest_first.len() - similar) {
-                merged.add_partials(&segment.open)?;
-            }
-            self.seal(merged.into_partials()?)?;
+            let newest = self.oldest_first.split_off(self.oldest_first.len() - similar);
+            let newest: Vec<_> = newest.into_iter().map(|segment| segment.open).collect();
+            let merged =
+                merge(&self.aggregation, &newest).map(|groups| sorted(groups?.into_partials()?));
+            let merged = merged.collect::<Result<Vec<_>>>()?;
+            self.seal(concat_batches(&self.aggregation.layout.stored, &merged)?)?;
         }
         Ok(())
     }
@@ -67,23 +68,11 @@ impl Segments {
 
     fn seal(&mut self, partials: RecordBatch) -> Result<()> {
         if partials.num_rows() > 0 {
-            let open = match by_window(window_starts(&partials)) {
-                Some(order) => take_record_batch(&partials, &order)?,
-                None => partials,
-            };
+            let open = sorted(partials)?;
             self.oldest_first.push(OpenSegment { whole: Segment::new(open.clone()), open });
         }
         Ok(())
     }
-}
-
-/// The stable order that sorts rows by window, unless they are in it already.
-pub(super) fn by_window(starts: &[Time]) -> Option<UInt32Array> {
-    (!starts.is_sorted()).then(|| {
-        let mut order = Vec::from_iter(0..starts.len() as u32);
-        order.sort_by_key(|&row| starts[row as usize]);
-        order.into()
-    })
 }
 
 /// How many of the newest segments are worth merging: none of them dwarfs all that follow it.

@@ -230,3 +230,20 @@ fn the_signature_is_pinned() {
         "tumbling 10ns by (k % 2 bigint) of min(v double), count(v double), precise sum(v double)"
     );
 }
+
+#[test]
+fn many_keys_merge_across_ranges() {
+    const KEYS: i64 = 6000;
+    let mut rig = Rig::new(aggregation("k", "count(*) as n"), Time::MIN, &[]);
+    for round in 0..11 {
+        let rows =
+            (0..2 * KEYS).map(|n| Row { time: n % 2 * WINDOW, key: Some(n / 2), value: None });
+        rig.push(round % 2, &rows.collect::<Vec<_>>());
+        rig.checkpoint();
+    }
+    let batches = rig.finish().batches;
+    let counts =
+        batches.iter().flat_map(|batch| batch.rows["n"].as_primitive::<Int64Type>().values());
+    assert!(batches.len() > 1);
+    assert_eq!(counts.copied().collect::<Vec<_>>(), [11; 2 * KEYS as usize]);
+}

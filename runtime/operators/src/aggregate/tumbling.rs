@@ -4,15 +4,16 @@ use std::sync::Arc;
 
 use anyhow::anyhow;
 use arrow::array::{ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch};
-use arrow::compute::{cast, filter_record_batch};
+use arrow::compute::{cast, filter_record_batch, sort_to_indices};
 use arrow::datatypes::{Int64Type, TimestampNanosecondType};
-use millrace_dataflow::{BATCH_ROWS, Batch, Channel, Fault, Operator, OperatorFactory, Output};
+use millrace_dataflow::{Batch, Channel, Fault, Operator, OperatorFactory, Output};
 use millrace_dataflow::{Rejection, Result, Segment, Time};
 use millrace_sql::{Program, SqlError};
 
 use super::groups::Groups;
+use super::merge::merge;
 use super::partials::window_starts;
-use super::segments::{Segments, by_window};
+use super::segments::Segments;
 use super::{WindowedAggregation, late};
 use crate::select::{Select, Selecting};
 
@@ -64,9 +65,7 @@ impl Windows {
     }
 
     /// The finished groups of closed windows, in the order of those windows.
-    fn finish(&self, closed: &[RecordBatch]) -> Result<Batch> {
-        let mut groups = Groups::new(&self.aggregation)?;
-        closed.iter().try_for_each(|partials| groups.add_partials(partials))?;
+    fn finish(&self, groups: Groups) -> Result<Batch> {
         let mut columns = groups.into_values()?;
         let starts = columns.remove(0).as_primitive::<Int64Type>().clone();
         let ends: Int64Array = starts.unary(|start| self.aggregation.window_end(start));
@@ -78,10 +77,10 @@ impl Windows {
         let rows = RecordBatch::try_new(schema.clone(), columns.collect::<Result<_, _>>()?)?;
         // A result has the time of its window's last instant, so that windows can feed windows.
         let batch = Batch { rows, times: Some(ends.unary(|end| end - 1)), origins: None };
-        Ok(match by_window(starts.values()) {
-            Some(order) => batch.take(&order)?,
-            None => batch,
-        })
+        if starts.values().is_sorted() {
+            return Ok(batch);
+        }
+        Ok(batch.take(&sort_to_indices(&starts, None, None)?)?)
     }
 }
 
@@ -100,13 +99,8 @@ impl Operator for Windows {
     fn advance(&mut self, watermark: Time, output: &mut Output) -> Result<()> {
         self.watermark = watermark;
         let closed = self.segments.take_closed(watermark);
-        if closed.is_empty() {
-            return Ok(());
-        }
-        let groups = self.finish(&closed)?;
-        for offset in (0..groups.len()).step_by(BATCH_ROWS) {
-            let len = BATCH_ROWS.min(groups.len() - offset);
-            self.results.process(groups.slice(offset, len), output)?;
+        for groups in merge(&self.aggregation, &closed) {
+            self.results.process(self.finish(groups?)?, output)?;
         }
         Ok(())
     }

@@ -1,0 +1,63 @@
+//! Merges partial results a range at a time.
+//!
+//! They are sorted by window and key group, so a range holds all there is of its groups. One hash
+//! table for millions of keys would miss the processor's cache on every row.
+
+use std::sync::Arc;
+
+use arrow::array::{RecordBatch, UInt32Array};
+use arrow::compute::take_record_batch;
+use millrace_dataflow::{KeyGroup, Result, Time};
+
+use super::WindowedAggregation;
+use super::groups::Groups;
+use super::partials::{key_groups_of, window_starts};
+
+/// About how many partial results go through one table.
+const RANGE_ROWS: usize = 1 << 14;
+
+/// What partial results are sorted by.
+type Rank = (Time, KeyGroup);
+
+fn ranks(partials: &RecordBatch) -> impl Fn(usize) -> Rank {
+    let (starts, groups) = (window_starts(partials), key_groups_of(partials));
+    |row| (starts[row], groups[row])
+}
+
+/// The same partial results, in the order that [`merge`] needs.
+pub(super) fn sorted(partials: RecordBatch) -> Result<RecordBatch> {
+    let rows = 0..partials.num_rows();
+    if rows.clone().map(ranks(&partials)).is_sorted() {
+        return Ok(partials);
+    }
+    let mut order: Vec<_> = rows.map(ranks(&partials)).zip(0_u32..).collect();
+    order.sort_unstable();
+    Ok(take_record_batch(
+        &partials,
+        &UInt32Array::from_iter_values(order.iter().map(|(_, row)| *row)),
+    )?)
+}
+
+/// The groups of all `parts`, which are each sorted, in ranges that follow the same order.
+pub(super) fn merge(
+    aggregation: &Arc<WindowedAggregation>,
+    parts: &[RecordBatch],
+) -> impl Iterator<Item = Result<Groups>> {
+    let mut rest = parts.to_vec();
+    std::iter::from_fn(move || {
+        rest.retain(|part| part.num_rows() > 0);
+        // No part gives much more than its share, and at least one gives all of its own.
+        let share = RANGE_ROWS.checked_div(rest.len())?;
+        let last = rest.iter().map(|part| ranks(part)(share.min(part.num_rows() - 1))).min()?;
+        let range = rest.iter_mut().map(|part| {
+            let (window, groups) = (window_starts(part), key_groups_of(part));
+            let [from, to] =
+                [window.partition_point(|&w| w < last.0), window.partition_point(|&w| w <= last.0)];
+            let count = from + groups[from..to].partition_point(|&group| group <= last.1);
+            let taken = part.slice(0, count);
+            *part = part.slice(count, part.num_rows() - count);
+            taken
+        });
+        Some(Groups::of_partials(aggregation, range.filter(|taken| taken.num_rows() > 0)))
+    })
+}
