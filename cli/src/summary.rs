@@ -30,7 +30,9 @@ pub fn of_run(plan: &Plan, report: &JobReport, state: &Path) -> Exit {
         Activity::Completed => eprintln!("completed"),
         _ => eprintln!("interrupted; run it again to resume"),
     }
-    for step in plan.nodes.iter().filter(|node| node.ends_step).map(|node| &node.step) {
+    let mut steps: Vec<_> = plan.nodes.iter().map(|node| &node.step).collect();
+    steps.dedup();
+    for step in steps {
         let Counts { rows, rejected, skipped } =
             report.counts.get(step).copied().unwrap_or_default();
         let others = [(rejected, "rejected"), (skipped, "skipped")].into_iter();

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Sink, Source};
+use crate::{AnyValue, Sink, Source};
 
 /// One node of the graph, with exactly one operation.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -12,8 +12,8 @@ pub struct Step {
     /// Names the step. Its state is filed under this name.
     pub name: String,
 
-    /// The inputs: step names, or `STEP.rejected`. Several are a union. The default is the step
-    /// above.
+    /// The inputs: step names, `STEP.CASE` of a split, or `STEP.rejected`. Several are a union. The
+    /// default is the step above.
     pub from: Option<Vec<String>>,
 
     /// The region that runs the step. The default is that of its first input, or `main`.
@@ -37,6 +37,16 @@ pub struct Step {
 
     /// Computes each row's columns from a SQL list, such as `*, price * 0.908 as euros`.
     pub select: Option<String>,
+
+    /// Gives one row for each element of a SQL array, such as `string_to_array(line, ' ') as word`.
+    /// The other columns are kept.
+    pub unnest: Option<String>,
+
+    /// Sends each row to one of several outputs, which other steps read as `STEP.CASE`.
+    pub split: Option<Split>,
+
+    /// Keeps this share of the rows, from 0 to 1.
+    pub sample: Option<AnyValue>,
 
     /// Sums up the rows of each key and window.
     pub aggregate: Option<Aggregate>,
@@ -66,6 +76,35 @@ pub enum OnError {
     #[default]
     Reject,
     Fail,
+}
+
+/// Sends each row to the output of the first case that it matches.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Split {
+    /// The cases, in the order in which they are tried.
+    pub cases: Vec<Case>,
+
+    /// Names the output of the rows that match no case. Without it they are dropped.
+    pub otherwise: Option<String>,
+}
+
+impl Split {
+    /// The names of its outputs.
+    pub fn outputs(&self) -> impl Iterator<Item = &str> {
+        self.cases.iter().map(|case| &*case.name).chain(self.otherwise.as_deref())
+    }
+}
+
+/// One output of a split.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Case {
+    /// Names the output.
+    pub name: String,
+
+    /// A SQL condition.
+    pub when: String,
 }
 
 /// Gives one row for each key and window: the `by` columns, the computed ones, `window_start`

@@ -1,6 +1,7 @@
 """What each step, routing and format gives, through `millrace run`."""
 
 import json
+import random
 from collections import Counter, defaultdict
 
 import pytest
@@ -105,6 +106,71 @@ def test_fan_out_and_union(millrace: Millrace, width: int) -> None:
     header, *lines = millrace.run(job, "--width", width).stdout.splitlines()
     assert header == "value,kind"
     assert sorted(lines) == ["10,any", "2,even", "20,any", "30,any", "4,even", "40,any"]
+
+
+@pytest.mark.parametrize("width", [1, 3])
+def test_word_count(millrace: Millrace, width: int) -> None:
+    choose = random.Random(2)
+    lines = [choose.choices("abcdé", k=choose.choice([1, 3, 9000])) for _ in range(20)]
+    (millrace.folder / "in.txt").write_text("\n".join(map(" ".join, lines)))
+    job = """
+        steps:
+          - name: lines
+            source: {file: {path: in.txt}, eventTime: {column: "timestamp '2020-01-01'"}}
+          - {name: words, routing: roundRobin, unnest: "string_to_array(line, ' ') as word"}
+          - {name: counts, aggregate: {window: {tumbling: 1d}, by: word, compute: count(*) as n}}
+          - {name: out, sink: {print: {}}}
+    """
+    counts = {row["word"]: row["n"] for row in millrace.run(job, "--width", width).rows}
+    assert counts == Counter(word for line in lines for word in line)
+
+
+def test_unnest_keeps_the_other_columns_and_skips_empty_arrays(millrace: Millrace) -> None:
+    rows = millrace.run("""
+        steps:
+          - name: in
+            source:
+              values: [{tags: [a, null], id: 1}, {tags: [], id: 2}, {id: 3}, {tags: [b], id: 4}]
+          - {name: each, unnest: tags}
+          - {name: out, sink: {print: {}}}
+    """).rows
+    assert rows == [{"id": 1, "tags": "a"}, {"id": 1, "tags": None}, {"id": 4, "tags": "b"}]
+
+
+@pytest.mark.parametrize("width", [1, 3])
+def test_a_split_sends_each_row_to_its_first_case(millrace: Millrace, width: int) -> None:
+    job = """
+        steps:
+          - {name: in, source: {values: [0, 1, 2, 3, 4, 6, 7, null]}}
+          - name: by
+            routing: hash
+            split:
+              cases:
+                - {name: zero, when: value = 0}
+                - {name: divisor, when: 6 % value = 0}
+                - {name: even, when: value % 2 = 0}
+              otherwise: rest
+          - {name: a, from: [by.divisor], sink: {file: {path: divisor}}}
+          - {name: b, from: [by.zero, by.even], sink: {file: {path: even}}}
+          - {name: c, from: [by.rest], sink: {file: {path: rest}}}
+    """
+    assert "by: 8 rows" in millrace.run(job, "--width", width).stderr
+    for output, values in {"divisor": [1, 2, 3, 6], "even": [0, 4], "rest": [7, None]}.items():
+        assert sorted(millrace.written(output), key=str) == [{"value": value} for value in values]
+
+
+def test_samples_are_independent_and_the_same_at_any_width(millrace: Millrace) -> None:
+    job = """
+        steps:
+          - {name: in, source: {generate: {count: 40000, select: seq % 2 as n}}}
+          - {name: half, routing: roundRobin, sample: 0.5}
+          - {name: tenth, sample: 0.2}
+          - {name: out, sink: {print: {}}}
+    """
+    narrow, wide = (Counter(millrace.run(job, "--width", w).stdout.split()) for w in (1, 3))
+    assert narrow == wide
+    # 2,000 of each are expected, with a standard deviation of 42.
+    assert [abs(count - 2000) < 170 for count in narrow.values()] == [True, True]
 
 
 def test_parameters_are_typed_values_and_never_sql(millrace: Millrace) -> None:

@@ -303,7 +303,7 @@ spec:
                       nullable: true
                       type: string
                     from:
-                      description: 'The inputs: step names, or `STEP.rejected`. Several are a union. The default is the step above.'
+                      description: 'The inputs: step names, `STEP.CASE` of a split, or `STEP.rejected`. Several are a union. The default is the step above.'
                       items:
                         type: string
                       nullable: true
@@ -337,6 +337,10 @@ spec:
                       description: 'The SQL expressions that `routing: key` partitions by.'
                       nullable: true
                       type: string
+                    sample:
+                      description: Keeps this share of the rows, from 0 to 1.
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
                     select:
                       description: Computes each row's columns from a SQL list, such as `*, price * 0.908 as euros`.
                       nullable: true
@@ -613,6 +617,37 @@ spec:
                           nullable: true
                           type: array
                       type: object
+                    split:
+                      description: Sends each row to one of several outputs, which other steps read as `STEP.CASE`.
+                      nullable: true
+                      properties:
+                        cases:
+                          description: The cases, in the order in which they are tried.
+                          items:
+                            description: One output of a split.
+                            properties:
+                              name:
+                                description: Names the output.
+                                type: string
+                              when:
+                                description: A SQL condition.
+                                type: string
+                            required:
+                            - name
+                            - when
+                            type: object
+                          type: array
+                        otherwise:
+                          description: Names the output of the rows that match no case. Without it they are dropped.
+                          nullable: true
+                          type: string
+                      required:
+                      - cases
+                      type: object
+                    unnest:
+                      description: Gives one row for each element of a SQL array, such as `string_to_array(line, ' ') as word`. The other columns are kept.
+                      nullable: true
+                      type: string
                   required:
                   - name
                   type: object

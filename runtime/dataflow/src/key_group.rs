@@ -19,11 +19,15 @@ pub type KeyGroup = u16;
 
 /// The key group of each of `len` rows, whose key is the given columns.
 pub fn key_groups(key: &[ArrayRef], len: usize) -> Result<UInt16Array, ArrowError> {
+    let hashes = row_hashes(key, len)?.into_iter();
+    Ok(UInt16Array::from_iter_values(hashes.map(|hash| (hash % KEY_GROUPS as u64) as KeyGroup)))
+}
+
+/// The hash of each of `len` rows of the given columns.
+pub fn row_hashes(columns: &[ArrayRef], len: usize) -> Result<Vec<u64>, ArrowError> {
     let mut hashes = vec![0; len];
-    for column in key {
-        mix_column(column, &mut hashes)?;
-    }
-    Ok(UInt16Array::from_iter_values(hashes.iter().map(|hash| (hash % KEY_GROUPS as u64) as u16)))
+    columns.iter().try_for_each(|column| mix_column(column, &mut hashes))?;
+    Ok(hashes)
 }
 
 /// Hashes each value with its row's hash so far as the seed. A null hashes as no bytes.

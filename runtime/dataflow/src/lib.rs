@@ -21,7 +21,7 @@ pub use batch::{BATCH_ROWS, Batch, record_batch};
 pub use context::{Channel, Context, Epoch, Guarantee, Host, Identity};
 pub use fault::{Fault, Result};
 pub use journal::{Intake, Journal, JournalPage};
-pub use key_group::{KEY_GROUPS, KeyGroup, key_groups};
+pub use key_group::{KEY_GROUPS, KeyGroup, key_groups, row_hashes};
 pub use operator::{Operator, OperatorFactory, Output, Segment, SegmentId};
 pub use origin::{Fetch, Lane, Origins};
 pub use plan::{Input, Node, NodeId, OnError, Plan, Planner, Port, Reading, Region, Routing, Work};

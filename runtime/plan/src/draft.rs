@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow::datatypes::{Schema, SchemaRef};
-use millrace_dataflow::{Input, Node, NodeId, OnError, Port, Rejection, Routing, Work};
+use millrace_dataflow::{
+    Input, Node, NodeId, OnError, OperatorFactory, Port, Rejection, Routing, Work,
+};
 
 use crate::error::Result;
 
@@ -54,6 +56,12 @@ pub(crate) struct Built {
     /// At least the columns in demand.
     pub output: SchemaRef,
     pub signature: Option<String>,
+}
+
+impl Built {
+    pub fn stateless(operator: impl OperatorFactory + 'static, output: SchemaRef) -> Self {
+        Self { work: Work::Operator(Arc::new(operator)), output, signature: None }
+    }
 }
 
 /// Where a node runs.

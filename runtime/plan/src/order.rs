@@ -1,21 +1,28 @@
 //! Resolves `from`, and orders the steps so that each follows its inputs.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use millrace_crds::Step;
-use millrace_dataflow::Port;
+use millrace_crds::{Split, Step};
 use millrace_sql::suggestion;
 
 use crate::error::{At, Result};
 
 const MAX_STEPS: usize = 1000;
 const MAX_NAME_BYTES: usize = 63;
+const REJECTED: &str = "rejected";
 
 /// An output of a step, as named in `from`.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Reference<'a> {
     pub step: &'a str,
-    pub port: Port,
+    pub output: Output,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Output {
+    /// Only a split has more than the first.
+    Rows(usize),
+    Rejected,
 }
 
 /// The index and inputs of every step, in the written order where the inputs allow it.
@@ -50,7 +57,16 @@ pub(crate) fn inputs_first<'a>(
 
 fn index_by_name<'a>(steps: &'a [Step], at: &At) -> Result<HashMap<&'a str, usize>> {
     let mut index_of = HashMap::new();
-    for (index, Step { name, .. }) in steps.iter().enumerate() {
+    for (index, Step { name, split, .. }) in steps.iter().enumerate() {
+        let mut outputs = HashSet::from([REJECTED]);
+        if let Some(taken) =
+            split.iter().flat_map(Split::outputs).find(|case| !outputs.insert(case))
+        {
+            return Err(at
+                .index(index)
+                .key("split")
+                .error(format!("two outputs would be called `{taken}`")));
+        }
         let at = at.index(index).key("name");
         let is_word = name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
         if !is_word || !(1..=MAX_NAME_BYTES).contains(&name.len()) {
@@ -82,23 +98,42 @@ fn inputs<'a>(
     };
     let mut references = Vec::new();
     for name in names {
-        let reference = match name.strip_suffix(".rejected") {
-            Some(step) => Reference { step, port: Port::Rejected },
-            None => Reference { step: name, port: Port::Rows },
+        let (step, output) = name.split_once('.').map_or((&**name, None), |(s, o)| (s, Some(o)));
+        let Some(&input) = index_of.get(step) else {
+            let hint = suggestion(step, steps.iter().map(|step| &*step.name));
+            return Err(from.error(format!("there is no step `{step}`{hint}")));
         };
-        let Some(&input) = index_of.get(reference.step) else {
-            let hint = suggestion(reference.step, steps.iter().map(|step| &*step.name));
-            return Err(from.error(format!("there is no step `{}`{hint}", reference.step)));
-        };
-        if steps[input].sink.is_some() && reference.port == Port::Rows {
-            return Err(from.error(format!(
-                "`{name}` is a sink and gives no rows; name the step to read in `from`"
-            )));
-        }
+        let reference = Reference { step, output: from.check(find_output(&steps[input], output))? };
         // Inputs are a set: naming one twice repeats no row.
         if !references.contains(&reference) {
             references.push(reference);
         }
     }
     Ok(references)
+}
+
+fn find_output(step: &Step, output: Option<&str>) -> Result<Output, String> {
+    let name = &step.name;
+    let cases = || step.split.iter().flat_map(Split::outputs);
+    match output {
+        Some(REJECTED) => Ok(Output::Rejected),
+        Some(output) => {
+            cases().position(|case| case == output).map(Output::Rows).ok_or_else(|| {
+                format!(
+                    "`{name}` has no output `{output}`{}",
+                    suggestion(output, cases().chain([REJECTED]))
+                )
+            })
+        }
+        None if step.sink.is_some() => {
+            Err(format!("`{name}` is a sink and gives no rows; name the step to read in `from`"))
+        }
+        None if step.split.is_some() => {
+            let first = cases().next().unwrap_or("CASE");
+            Err(format!(
+                "`{name}` is a split; name one of its outputs, as in `from: [{name}.{first}]`"
+            ))
+        }
+        None => Ok(Output::Rows(0)),
+    }
 }

@@ -7,7 +7,7 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion_common::tree_node::TreeNode;
 use datafusion_common::{Column, DFSchema};
 use datafusion_expr::simplify::SimplifyContext;
-use datafusion_expr::{Expr, ExprSchemable, cast};
+use datafusion_expr::{Case, Expr, ExprSchemable, cast, ident, lit};
 use datafusion_optimizer::simplify_expressions::ExprSimplifier;
 use millrace_dataflow::Channel;
 
@@ -41,6 +41,23 @@ impl Expression {
     /// Every column of `schema`, as it is.
     pub fn columns(schema: &Schema) -> Vec<Self> {
         schema.fields().iter().map(|field| Self::column(field)).collect()
+    }
+
+    /// The index of the first of `conditions` that is true, or their number if none is. Those after
+    /// it are not evaluated.
+    pub fn first_true(conditions: Vec<Self>) -> Self {
+        let number = |index: usize| Box::new(lit(index as i64));
+        let none = number(conditions.len());
+        let cases =
+            conditions.into_iter().enumerate().map(|(i, when)| (Box::new(when.tree), number(i)));
+        let tree = Expr::Case(Case::new(None, cases.collect(), Some(none)));
+        Self { tree, name: "case".to_owned(), data_type: DataType::Int64 }
+    }
+
+    /// Whether the column that this expression gave, in an earlier node, holds `index`.
+    pub fn has_given(&self, index: usize) -> Self {
+        let tree = ident(&self.name).eq(lit(index as i64));
+        Self { tree, name: self.name.clone(), data_type: DataType::Boolean }
     }
 
     /// The name of the column that it gives.

@@ -110,7 +110,9 @@ impl<'a> Scope<'a> {
                     ),
                 }
             }
-            Expr::Unnest(_) => plan_err!("`unnest` is not supported in an expression"),
+            Expr::Unnest(_) => {
+                plan_err!("`unnest` is a step of its own, as in `unnest: tags as tag`")
+            }
             _ => {
                 literals::adapt_operands(&mut node, &self.schema);
                 Ok(Transformed::yes(node))

@@ -75,6 +75,9 @@ pub(crate) fn canonical(data_type: &DataType) -> DataType {
         DataType::Utf8View | DataType::LargeUtf8 => DataType::Utf8,
         DataType::BinaryView | DataType::LargeBinary => DataType::Binary,
         DataType::Timestamp(..) => TIMESTAMP,
+        DataType::LargeList(item) | DataType::FixedSizeList(item, _) | DataType::List(item) => {
+            DataType::new_list(canonical(item.data_type()), true)
+        }
         DataType::Dictionary(_, values) => canonical(values),
         other => other.clone(),
     }

@@ -74,11 +74,7 @@ impl Operation for Combining {
     fn build(&self, input: SchemaRef, _: &Demand) -> Result<Built> {
         let combine =
             self.at.check(Combine::new(self.aggregation.clone(), input, self.has_one_source))?;
-        Ok(Built {
-            work: Work::Operator(Arc::new(combine)),
-            output: self.output(),
-            signature: None,
-        })
+        Ok(Built::stateless(combine, self.output()))
     }
 }
 

@@ -1,9 +1,6 @@
 //! The operation `filter`.
 
-use std::sync::Arc;
-
 use arrow::datatypes::SchemaRef;
-use millrace_dataflow::Work;
 use millrace_operators::Filter;
 use millrace_sql::{Expression, Program};
 
@@ -16,10 +13,10 @@ pub(super) fn add(site: &mut Site, sql: &str, at: &At) -> Result<()> {
     site.add_entry(Condition { condition, schema: site.schema.clone(), at: at.clone() }).map(drop)
 }
 
-struct Condition {
-    condition: Expression,
-    schema: SchemaRef,
-    at: At,
+pub(super) struct Condition {
+    pub condition: Expression,
+    pub schema: SchemaRef,
+    pub at: At,
 }
 
 impl Operation for Condition {
@@ -35,7 +32,6 @@ impl Operation for Condition {
         let output = narrow(&input, &demand.columns);
         let kept_columns = indices_of(&input, &demand.columns);
         let condition = self.at.check(Program::new(vec![self.condition.clone()], input))?;
-        let work = Work::Operator(Arc::new(Filter { condition, kept_columns }));
-        Ok(Built { work, output, signature: None })
+        Ok(Built::stateless(Filter { condition, kept_columns }, output))
     }
 }

@@ -4,22 +4,25 @@ mod aggregate;
 mod filter;
 mod format;
 mod routing;
+mod sample;
 mod select;
 mod settings;
 mod sink;
 mod source;
+mod split;
+mod unnest;
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use arrow::datatypes::{Schema, SchemaRef};
 use millrace_crds::{self as spec, MAIN_REGION, Step};
-use millrace_dataflow::{Node, OnError, Port, Rejection};
+use millrace_dataflow::{Node, NodeId, OnError, Port, Rejection};
 use millrace_sql::{Scope, type_name};
 
 use crate::draft::{self, DraftNode, Operation, Outlet, Place, Route};
 use crate::error::{At, Result};
-use crate::order::Reference;
+use crate::order::{Output, Reference};
 use crate::parameters::Bindings;
 use crate::regions::Regions;
 
@@ -34,8 +37,10 @@ pub(crate) struct Builder<'a> {
 
 struct AddedStep {
     region: String,
-    /// Any of them may reject rows, and the last gives the step's own.
-    nodes: std::ops::Range<usize>,
+    /// Any of them may reject rows.
+    nodes: std::ops::Range<NodeId>,
+    /// The nodes from this one on give the step's outputs.
+    first_output: NodeId,
 }
 
 /// What an operation's module is given: one step, and the means to add its nodes.
@@ -56,6 +61,9 @@ enum Kind<'a> {
     Source(&'a spec::Source),
     Filter(&'a str),
     Select(&'a str),
+    Unnest(&'a str),
+    Split(&'a spec::Split),
+    Sample(&'a spec::AnyValue),
     Aggregate(&'a spec::Aggregate),
     Sink(&'a spec::Sink),
 }
@@ -76,6 +84,9 @@ impl<'a> Builder<'a> {
             ("source", step.source.as_ref().map(Kind::Source)),
             ("filter", step.filter.as_deref().map(Kind::Filter)),
             ("select", step.select.as_deref().map(Kind::Select)),
+            ("unnest", step.unnest.as_deref().map(Kind::Unnest)),
+            ("split", step.split.as_ref().map(Kind::Split)),
+            ("sample", step.sample.as_ref().map(Kind::Sample)),
             ("aggregate", step.aggregate.as_ref().map(Kind::Aggregate)),
             ("sink", step.sink.as_ref().map(Kind::Sink)),
         ])?;
@@ -101,12 +112,17 @@ impl<'a> Builder<'a> {
             Kind::Source(source) => source::add(&mut site, source, &kind_at),
             Kind::Filter(sql) => filter::add(&mut site, sql, &kind_at),
             Kind::Select(sql) => select::add(&mut site, sql, &kind_at),
+            Kind::Unnest(sql) => unnest::add(&mut site, sql, &kind_at),
+            Kind::Split(split) => split::add(&mut site, split, &kind_at),
+            Kind::Sample(share) => sample::add(&mut site, share, &kind_at),
             Kind::Aggregate(aggregate) => aggregate::add(&mut site, aggregate, &kind_at),
             Kind::Sink(sink) => sink::add(&mut site, sink, &kind_at),
         }?;
         let nodes = first_node..self.nodes.len();
-        self.nodes[nodes.end - 1].ends_step = true;
-        self.added.insert(&step.name, AddedStep { region, nodes });
+        let first_output =
+            nodes.end - step.split.as_ref().map_or(1, |split| split.outputs().count());
+        self.nodes[first_output..].iter_mut().for_each(|node| node.ends_step = true);
+        self.added.insert(&step.name, AddedStep { region, nodes, first_output });
         Ok(())
     }
 
@@ -114,17 +130,23 @@ impl<'a> Builder<'a> {
         draft::finish(&self.nodes)
     }
 
-    fn outlets(&self, &Reference { step, port }: &Reference) -> Vec<Outlet> {
-        let nodes = self.added[step].nodes.clone();
-        let first = if port == Port::Rows { nodes.end - 1 } else { nodes.start };
-        (first..nodes.end).map(|node| Outlet { node, port }).collect()
+    fn outlets(&self, input: &Reference) -> Vec<Outlet> {
+        let step = &self.added[input.step];
+        match input.output {
+            Output::Rows(number) => {
+                vec![Outlet { node: step.first_output + number, port: Port::Rows }]
+            }
+            Output::Rejected => {
+                step.nodes.clone().map(|node| Outlet { node, port: Port::Rejected }).collect()
+            }
+        }
     }
 
     /// The columns of the first input, which the others must have too, in any order.
     fn united_schema(&self, inputs: &[Reference], at: &At) -> Result<SchemaRef> {
-        let schema_of = |input: &Reference| match input.port {
-            Port::Rows => self.nodes[self.added[input.step].nodes.end - 1].operation.output(),
-            Port::Rejected => Rejection::schema(),
+        let schema_of = |input: &Reference| match input.output {
+            Output::Rows(_) => self.nodes[self.added[input.step].first_output].operation.output(),
+            Output::Rejected => Rejection::schema(),
         };
         let Some(first) = inputs.first() else { return Ok(Schema::empty().into()) };
         for pair in inputs[1..].iter().flat_map(|other| [(first, other), (other, first)]) {

@@ -1,9 +1,6 @@
 //! The operation `select`.
 
-use std::sync::Arc;
-
 use arrow::datatypes::SchemaRef;
-use millrace_dataflow::Work;
 use millrace_operators::Select;
 use millrace_sql::{Expression, Program, schema_of};
 
@@ -44,6 +41,6 @@ impl Operation for Projection {
     fn build(&self, input: SchemaRef, demand: &Demand) -> Result<Built> {
         let program = self.program(input, &demand.columns)?;
         let output = program.output();
-        Ok(Built { work: Work::Operator(Arc::new(Select(program))), output, signature: None })
+        Ok(Built::stateless(Select(program), output))
     }
 }
