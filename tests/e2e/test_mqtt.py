@@ -83,7 +83,7 @@ def test_changed_filters_keep_what_was_waiting(millrace: Millrace, mosquitto: Mo
     mosquitto.publish("plant/a", numbered([1]))
 
     process = running(millrace, recording(mosquitto.url, "plant/#"))
-    topics = ["plant/b", "dropped", "plant/a", "plant/b"]
+    topics = ["plant/a", "dropped", "plant/a", "plant/b"]
     mosquitto.publish_each(zip(topics, numbered([2, -1, 3, 4]), strict=True))
     await_number(millrace, process, 4)
     assert recorded(millrace) == [1, 2, 3, 4]
@@ -208,3 +208,41 @@ def test_refusals_are_reported_without_the_password(millrace: Millrace, tmp_path
             process = millrace.start(job(password, topic), "--fresh")
             process.await_log(complaint)
             assert "hunter" not in process.kill().stderr
+        # The message that is stuck in the checkpoint follows the edit.
+        millrace.run(job("hunter%402", "allowed"))
+
+
+def test_a_row_for_a_forbidden_topic_holds_up_no_other(millrace: Millrace, tmp_path: Path) -> None:
+    (tmp_path / "rights").write_text("topic ok/#\n")
+    with (
+        Mosquitto(settings=[f"acl_file {tmp_path}/rights"]) as broker,
+        broker.subscribe("ok/#") as inbox,
+    ):
+        source = "{values: [ok/a, no/a, ok/b]}"
+        millrace.run(publishing(broker.url, source, "topicFrom: value"), status=3)
+        assert [message.topic for message in inbox.read(2, QUICK)] == ["ok/a", "ok/b"]
+    (letter,) = millrace.dead_letters()
+    assert (letter["record"], "NotAuthorized" in letter["reason"]) == ('{"value":"no/a"}', True)
+
+
+def test_a_full_journal_leaves_messages_with_the_broker(
+    millrace: Millrace, mosquitto: Mosquitto
+) -> None:
+    with Mosquitto() as destination:
+        process = running(
+            millrace,
+            f"""
+            checkpoint: {{interval: 50ms}}
+            steps:
+              - {{name: in, source: {{mqtt: {{url: "{mosquitto.url}", topics: [in]}}, format: raw}}}}
+              - {{name: out, sink: {{mqtt: {{url: "{destination.url}", topic: out}}, value: "1"}}}}
+            """,
+        )
+        with destination.subscribe("out") as inbox:
+            destination.stop()
+            mosquitto.publish("in", [b"small"])
+            process.await_log("trying again")
+            mosquitto.publish("in", [bytes(10 << 20)] * 28)
+            process.await_log("the journal of `in` is full")
+            destination.start()
+            assert len(inbox.read(29, QUICK)) == 29

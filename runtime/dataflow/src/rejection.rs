@@ -43,6 +43,11 @@ impl Rejection {
         Self { reason, origin: Some(fetch.origin(record)), record: as_text(bytes) }
     }
 
+    /// Rejects a message that was made of a row, which is no longer at hand.
+    pub fn of_message(value: &[u8], reason: String) -> Self {
+        Self { reason, origin: None, record: as_text(value) }
+    }
+
     /// The columns of every `STEP.rejected` output, and of dead letters.
     pub fn schema() -> SchemaRef {
         SCHEMA.clone()

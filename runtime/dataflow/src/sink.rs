@@ -49,6 +49,12 @@ pub trait Committer: Send {
     /// Checkpoint numbers only grow within one incarnation of a job.
     fn release(&mut self, checkpoint: u64, staged: Bytes) -> Result<()>;
 
+    /// The rows of the last release that the destination refused for good, which no writer could
+    /// have foreseen. They become dead letters.
+    fn take_refused(&mut self) -> Vec<Rejection> {
+        Vec::new()
+    }
+
     /// Removes what earlier epochs of this writer staged but never got into a checkpoint.
     fn discard_abandoned(&mut self) -> Result<()> {
         Ok(())

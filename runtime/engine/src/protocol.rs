@@ -7,7 +7,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use bytes::Bytes;
 use millrace_dataflow::{Epoch, Identity, KeyGroup, NodeId, Result, Time};
-use millrace_state::{Blob, Bundle, Snapshot};
+use millrace_state::{Blob, Bundle, Snapshot, StagedDeadLetters};
 use serde::{Deserialize, Serialize};
 
 /// Numbers the workers that have joined one coordinator. A worker that returns gets a new one.
@@ -100,8 +100,8 @@ pub enum Report {
 pub enum TaskReport {
     /// Its part of the current checkpoint is in the store.
     Saved(Snapshot),
-    /// Its output of the current checkpoint is out.
-    Released,
+    /// Its output of the current checkpoint is out, but for these rows that were refused.
+    Released(Option<StagedDeadLetters>),
     /// It holds so much staged output that it waits for a barrier.
     Full,
     /// A source's channel has read all that it ever will.

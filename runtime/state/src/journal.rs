@@ -1,6 +1,6 @@
 //! The journal of one source: groups of entries, each an object named by its first position.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -15,12 +15,17 @@ use crate::{StoreError, Tenure};
 
 const PAGE_BYTES: usize = 1 << 20;
 
+/// A file system gives even the smallest file a whole block.
+const BLOCK_BYTES: u64 = 4096;
+
 /// An append-only log in the store.
 pub struct JournalLog {
     tenure: Arc<Tenure>,
     folder: Path,
-    /// The first position of each group.
-    groups: Mutex<BTreeSet<u64>>,
+    /// The size of each group, by its first position.
+    groups: Mutex<BTreeMap<u64, u64>>,
+    /// The sum of those sizes.
+    bytes: watch::Sender<u64>,
     end: watch::Sender<u64>,
     /// Held while appending. False if an append may have been cut short, and left a group behind.
     end_is_known: tokio::sync::Mutex<bool>,
@@ -30,8 +35,8 @@ impl JournalLog {
     /// Opens the journal of a step.
     pub async fn open(tenure: Arc<Tenure>, job: &Identity, step: &str) -> Result<Self> {
         let folder = Path::from_iter([JOURNAL, &job.incarnation, step]);
-        let (groups, end) = (Mutex::default(), watch::Sender::new(0));
-        let log = Self { tenure, folder, groups, end, end_is_known: true.into() };
+        let (groups, bytes, end) = Default::default();
+        let log = Self { tenure, folder, groups, bytes, end, end_is_known: true.into() };
         log.scan().await?;
         Ok(log)
     }
@@ -57,13 +62,14 @@ impl JournalLog {
         }
         let first = self.end();
         let body = Bytes::from(postcard::to_stdvec(entries).expect("plain data"));
+        let size = body.len() as u64;
         let checksum = Bytes::copy_from_slice(&crc32fast::hash(&body).to_le_bytes());
         self.tenure
             .store()
             .create(&self.object(first), [checksum, body].into_iter().collect())
             .await?;
         self.tenure.confirm().await?;
-        self.groups.lock().insert(first);
+        self.note_group(first, size);
         self.end.send_replace(first + entries.len() as u64);
         *end_is_known = true;
         Ok(())
@@ -72,6 +78,16 @@ impl JournalLog {
     /// The position after the last entry.
     pub fn end(&self) -> u64 {
         *self.end.borrow()
+    }
+
+    /// How much of the volume the journal takes.
+    pub fn bytes(&self) -> u64 {
+        *self.bytes.borrow()
+    }
+
+    /// Waits until truncation has brought the journal below `bytes`.
+    pub async fn wait_until_below(&self, bytes: u64) {
+        let _ = self.bytes.subscribe().wait_for(|&held| held < bytes).await;
     }
 
     /// Waits until there is an entry at `position`.
@@ -88,7 +104,7 @@ impl JournalLog {
         }
         let mut next = position;
         while next < end && entries.len() < BATCH_ROWS && bytes < PAGE_BYTES {
-            let first = self.groups.lock().range(..=next).next_back().copied();
+            let first = self.groups.lock().range(..=next).next_back().map(|(&first, _)| first);
             let first = first.ok_or_else(|| missing(next))?;
             let group = self.read_group(first).await?;
             let unread = group.get((next - first) as usize..).filter(|rest| !rest.is_empty());
@@ -102,24 +118,33 @@ impl JournalLog {
 
     /// Removes the groups that lie before `position`. The last stays, to mark the end.
     pub async fn truncate(&self, position: u64) -> Result<()> {
-        let mut consumed: Vec<_> = self.groups.lock().range(..=position).copied().collect();
+        let mut consumed: Vec<_> =
+            self.groups.lock().range(..=position).map(|(&first, _)| first).collect();
         consumed.pop();
         for first in consumed {
             self.tenure.store().delete(&self.object(first)).await?;
-            self.groups.lock().remove(&first);
+            let size = self.groups.lock().remove(&first).unwrap_or(0);
+            self.bytes.send_modify(|bytes| *bytes -= size);
         }
         Ok(())
     }
 
     async fn scan(&self) -> Result<()> {
         let objects = self.tenure.store().list(self.folder.clone()).await?;
-        let found: Vec<_> = objects.iter().filter_map(|o| first_position(&o.location)).collect();
-        if let Some(&last) = found.last() {
+        let found: Vec<_> =
+            objects.iter().filter_map(|o| Some((first_position(&o.location)?, o.size))).collect();
+        if let Some(&(last, _)) = found.last() {
             let end = last + self.read_group(last).await?.len() as u64;
-            self.groups.lock().extend(found);
+            found.into_iter().for_each(|(first, size)| self.note_group(first, size));
             self.end.send_replace(end);
         }
         Ok(())
+    }
+
+    fn note_group(&self, first: u64, size: u64) {
+        let size = size.next_multiple_of(BLOCK_BYTES);
+        let before = self.groups.lock().insert(first, size).unwrap_or(0);
+        self.bytes.send_modify(|bytes| *bytes = *bytes + size - before);
     }
 
     async fn read_group(&self, first: u64) -> Result<Vec<Bytes>> {

@@ -111,7 +111,9 @@ async fn a_journal_keeps_its_positions_through_truncation_and_takeover() {
     old.append(&entries(&["a", "b"])).await.unwrap();
     old.append(&entries(&["c", "", "e"])).await.unwrap();
     assert_eq!(old.read(1).await.unwrap(), entries(&["b", "c", "", "e"]));
+    assert_eq!(old.bytes(), 2 * 4096);
     old.truncate(5).await.unwrap();
+    assert_eq!(old.bytes(), 4096);
 
     let new = open().await;
     assert!(matches!(new.read(0).await, Err(StoreError::Damaged { .. })));

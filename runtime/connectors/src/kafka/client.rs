@@ -46,6 +46,11 @@ impl Client {
         self.0.context()
     }
 
+    pub fn cluster_id(&self) -> Result<String> {
+        let id = self.0.client().fetch_cluster_id(TIMEOUT);
+        id.ok_or_else(|| self.listener().cannot("learn the cluster's id", "no answer"))
+    }
+
     /// Reads nothing until it is given partitions.
     pub fn fetcher(&self) -> Fetcher {
         Fetcher::new(self.0.clone())

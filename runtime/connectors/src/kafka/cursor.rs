@@ -3,6 +3,15 @@
 use millrace_dataflow::Progress;
 use serde::{Deserialize, Serialize};
 
+/// What a checkpoint holds of a partition.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Bookmark {
+    /// The cluster's id, as offsets mean nothing in another.
+    pub cluster: String,
+    #[serde(flatten)]
+    pub cursor: Cursor,
+}
+
 /// A partition's position. Offsets have gaps, left by transactions and by compaction.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Cursor {

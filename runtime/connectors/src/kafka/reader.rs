@@ -12,7 +12,7 @@ use rdkafka::error::RDKafkaErrorCode;
 
 use super::TopicPartition;
 use super::client::Client;
-use super::cursor::Cursor;
+use super::cursor::{Bookmark, Cursor};
 use super::native::{Event, Fetcher};
 use super::watch::Watch;
 use crate::rows::{payloads, refuse};
@@ -25,6 +25,7 @@ const BATCH_BYTES: usize = 4 << 20;
 
 /// A partition that has been dealt to this reader.
 pub(super) struct Claim {
+    pub cluster: String,
     pub place: TopicPartition,
     pub lane: Lane,
     pub cursor: Cursor,
@@ -140,7 +141,8 @@ impl Reader for KafkaReader {
     }
 
     fn position(&self, partition: usize) -> Position {
-        serde_json::json!(self.claims[partition].cursor)
+        let Claim { cluster, cursor, .. } = &self.claims[partition];
+        serde_json::json!(Bookmark { cluster: cluster.clone(), cursor: *cursor })
     }
 }
 

@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::Context as _;
-use millrace_dataflow::{Context, Guarantee, Lane, Partition, Reader, Result, Source, Time};
+use anyhow::{Context as _, anyhow};
+use millrace_dataflow::{Context, Fault, Guarantee, Lane, Partition, Reader, Result, Source, Time};
 use rdkafka::Offset;
 
 use super::TopicPartition;
 use super::client::Client;
 use super::cluster::Cluster;
-use super::cursor::Cursor;
+use super::cursor::{Bookmark, Cursor};
 use super::reader::{Claim, KafkaReader};
 use super::settings::topic_objection;
 use super::watch::Watch;
@@ -126,9 +126,10 @@ impl Source for KafkaSource {
     fn open(&self, context: &Context, partitions: &[Partition]) -> Result<Box<dyn Reader>> {
         let places = partitions.iter().map(|partition| TopicPartition::parse(&partition.name));
         let places: Vec<_> = places.collect::<Option<_>>().context("not a Kafka partition")?;
-        let saved: Vec<_> = partitions.iter().map(position::saved).collect::<Result<_>>()?;
-
         let client = Client::new(&self.cluster)?;
+        let cluster = client.cluster_id()?;
+        let saved = partitions.iter().map(|partition| saved_cursor(partition, &cluster));
+        let saved: Vec<_> = saved.collect::<Result<_>>()?;
         let mut sizes = BTreeMap::new();
         // A finite read leaves out partitions that are added, as it does messages.
         for topic in self.topics.iter().filter(|_| !self.until_latest) {
@@ -140,8 +141,31 @@ impl Source for KafkaSource {
         let claims = partitions.iter().zip(places).zip(cursors).enumerate();
         let claims = claims.map(|(index, ((Partition { name, number, .. }, place), cursor))| {
             let lane = Lane { name: name.clone(), partition: index, spread: *number };
-            Claim { place, lane, cursor }
+            Claim { cluster: cluster.clone(), place, lane, cursor }
         });
         Ok(Box::new(KafkaReader::start(client, watch, claims.collect(), self.shape.clone())?))
+    }
+}
+
+fn saved_cursor(partition: &Partition, cluster: &str) -> Result<Option<Cursor>> {
+    match position::saved::<Bookmark>(partition)? {
+        Some(bookmark) if bookmark.cluster != cluster => Err(Fault::fatal(anyhow!(
+            "the saved offsets are those of another Kafka cluster; put `brokers` back, or rename \
+             the step to read this one from its `start`"
+        ))),
+        bookmark => Ok(bookmark.map(|bookmark| bookmark.cursor)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_offset_is_used_only_in_the_cluster_that_gave_it() {
+        let position = Some(serde_json::json!({"cluster": "old", "next": 7}));
+        let partition = Partition { name: "topic/0".to_owned(), number: 0, position };
+        assert_eq!(saved_cursor(&partition, "old").unwrap(), Some(Cursor::new(7, None)));
+        assert!(matches!(saved_cursor(&partition, "new"), Err(Fault::Fatal(_))));
     }
 }

@@ -19,7 +19,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use super::MAX_PACKET_BYTES;
 use super::broker::Broker;
 use super::entry::Envelope;
-use super::subscriptions::Subscriptions;
+use super::subscriptions::{Delivery, Subscriptions};
 
 /// For how long the broker keeps messages for a job that is down.
 const SESSION_SECONDS: u32 = 7 * 24 * 60 * 60;
@@ -89,12 +89,16 @@ impl MqttIntake {
                     }
                 }
                 Event::Incoming(Packet::Publish(message)) => {
-                    let Publish { topic, payload, properties, qos, pkid, .. } = message;
-                    let topic = String::from_utf8_lossy(&topic);
-                    let ids = properties.map(|p| p.subscription_identifiers).unwrap_or_default();
-                    let is_taken = subscriptions.admit(&topic, &ids);
-                    let entry =
-                        is_taken.then(|| Envelope::seal(&topic, now(), &payload)).transpose()?;
+                    let Publish { topic, payload, properties, qos, pkid, retain, .. } = message;
+                    let copy = Delivery {
+                        topic: String::from_utf8_lossy(&topic).into_owned(),
+                        payload,
+                        ids: properties.map(|p| p.subscription_identifiers).unwrap_or_default(),
+                        is_retained: retain,
+                    };
+                    let seal =
+                        |taken: &Delivery| Envelope::seal(&taken.topic, now(), &taken.payload);
+                    let entry = subscriptions.admit(copy).map(seal).transpose()?;
                     let size = entry.as_ref().map_or(0, Bytes::len) + OVERHEAD_BYTES;
                     let _room = room.acquire_many(size as u32).await?;
                     let receipt = Publish { qos, pkid, ..Publish::default() };

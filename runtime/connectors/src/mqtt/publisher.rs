@@ -3,7 +3,7 @@
 use std::sync::mpsc::{self, Receiver, Sender, TryRecvError};
 use std::thread;
 
-use millrace_dataflow::Result;
+use millrace_dataflow::{Rejection, Result};
 use rumqttc::Outgoing;
 use rumqttc::v5::mqttbytes::QoS;
 use rumqttc::v5::mqttbytes::v5::{Packet, PubAckReason, PubRecReason};
@@ -18,9 +18,12 @@ const WINDOW: u16 = 1024;
 
 /// What the connection's thread has to tell.
 enum Report {
-    Connected { max_packet_bytes: Option<u32> },
+    Connected {
+        max_packet_bytes: Option<u32>,
+    },
     Delivered,
-    Refused(String),
+    /// The broker's reason, and whether it lies in the message and so would be given again.
+    Refused(String, bool),
     Lost(ConnectionError),
 }
 
@@ -57,7 +60,14 @@ impl Publisher {
     }
 
     /// Returns once the broker has acknowledged every message, or at QoS 0 once all are sent.
-    pub fn publish(&self, messages: &[Message<'_>], retain: bool) -> Result<()> {
+    ///
+    /// With `refused`, a message that the broker will never take goes there instead of failing all.
+    pub fn publish(
+        &self,
+        messages: &[Message<'_>],
+        retain: bool,
+        mut refused: Option<&mut Vec<Rejection>>,
+    ) -> Result<()> {
         let mut unsent = messages.iter();
         let mut send = |count| {
             for Message { topic, value, .. } in unsent.by_ref().take(count) {
@@ -68,10 +78,13 @@ impl Publisher {
         };
         send(WINDOW.into());
         // A broker acknowledges in the order of sending.
-        for Message { topic, .. } in messages {
-            if let Report::Refused(reason) = self.next_report()? {
-                let problem = format_args!("a message for `{topic}` was refused ({reason})");
-                return Err(self.broker.fault(problem));
+        for Message { topic, value, .. } in messages {
+            if let Report::Refused(reason, is_lasting) = self.next_report()? {
+                let problem = format!("a message for `{topic}` was refused ({reason})");
+                match refused.as_mut().filter(|_| is_lasting) {
+                    Some(refused) => refused.push(Rejection::of_message(value, problem)),
+                    None => return Err(self.broker.fault(problem)),
+                }
             }
             send(1);
         }
@@ -109,7 +122,7 @@ fn drive(mut connection: Connection, qos: QoS, reports: &Sender<Report>) {
             },
             Err(error) => Report::Lost(error),
         };
-        let is_last = matches!(report, Report::Lost(_) | Report::Refused(_));
+        let is_last = matches!(report, Report::Lost(_) | Report::Refused(_, false));
         if reports.send(report).is_err() || is_last {
             return;
         }
@@ -123,11 +136,15 @@ fn report_of(packet: Packet) -> Option<Report> {
         },
         Packet::PubAck(answer) => match answer.reason {
             PubAckReason::Success | PubAckReason::NoMatchingSubscribers => Report::Delivered,
-            reason => Report::Refused(format!("{reason:?}")),
+            reason @ (PubAckReason::NotAuthorized
+            | PubAckReason::TopicNameInvalid
+            | PubAckReason::PayloadFormatInvalid) => Report::Refused(format!("{reason:?}"), true),
+            reason => Report::Refused(format!("{reason:?}"), false),
         },
         Packet::PubRec(answer) => match answer.reason {
             PubRecReason::Success | PubRecReason::NoMatchingSubscribers => return None,
-            reason => Report::Refused(format!("{reason:?}")),
+            // The client never frees this message's place in its window, so it cannot go on.
+            reason => Report::Refused(format!("{reason:?}"), false),
         },
         Packet::PubComp(_) => Report::Delivered,
         _ => return None,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use bytes::Bytes;
-use millrace_dataflow::{Committer, Context, Guarantee, Result, Sink, Writer};
+use millrace_dataflow::{Committer, Context, Guarantee, Rejection, Result, Sink, Writer};
 use rumqttc::v5::mqttbytes::QoS;
 
 use super::MAX_PACKET_BYTES;
@@ -75,6 +75,7 @@ impl Sink for MqttSink {
             context: context.clone(),
             writer,
             publisher,
+            refused: Vec::new(),
         }))
     }
 
@@ -103,6 +104,7 @@ struct MqttCommitter {
     context: Context,
     writer: usize,
     publisher: Publisher,
+    refused: Vec<Rejection>,
 }
 
 impl Committer for MqttCommitter {
@@ -110,6 +112,18 @@ impl Committer for MqttCommitter {
         if !self.publisher.is_connected() {
             self.publisher = self.sink.connect(&self.context, self.writer)?;
         }
-        self.publisher.publish(&Staged::read(&staged)?.messages, self.sink.retain)
+        let (mut messages, retain) = (Staged::read(&staged)?.messages, self.sink.retain);
+        match &self.sink.shape.topic {
+            // A refusal is then about the job and not a row, and an edit of the topic must mend it.
+            Topic::Fixed(topic) => {
+                messages.iter_mut().for_each(|message| message.topic = topic);
+                self.publisher.publish(&messages, retain, None)
+            }
+            Topic::Column(_) => self.publisher.publish(&messages, retain, Some(&mut self.refused)),
+        }
+    }
+
+    fn take_refused(&mut self) -> Vec<Rejection> {
+        std::mem::take(&mut self.refused)
     }
 }

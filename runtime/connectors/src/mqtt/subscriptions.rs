@@ -2,60 +2,80 @@
 //!
 //! A broker may send a copy for each matching subscription, and a session keeps those of filters
 //! that the job no longer lists. So each subscription has an identifier, which the broker puts on
-//! its copies, and the copy that counts is the one for the first filter that matches.
+//! its copies. A copy is dropped only if its twin has just been taken: which subscriptions existed
+//! when a queued message was published cannot be known, so no rule by filter would be safe.
 
+use bytes::Bytes;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::topic::{filter_objection, matches};
 use crate::SettingError;
 
-/// An identifier has 28 bits: the list's edition, and in these low ones the filter's index.
-const INDEX_BITS: u32 = 10;
-const EDITION_BITS: u32 = 28 - INDEX_BITS;
+const MAX_FILTERS: usize = 1024;
 
-/// A source's filters, and what one connection has seen of them.
+/// An identifier has 28 bits, and may not be zero.
+const MAX_ID: u64 = (1 << 28) - 1;
+
+/// A source's filters, and the last message that one connection has taken.
 #[derive(Clone, Hash)]
 pub(super) struct Subscriptions {
     filters: Vec<String>,
-    /// Tells this list's identifiers from those of the job's earlier lists.
-    edition: usize,
-    /// Whether a copy with this edition has come. The session's older messages come before it.
-    backlog_is_over: bool,
+    last: Delivery,
+}
+
+/// A message as the broker sends it.
+#[derive(Clone, Default, Hash)]
+pub(super) struct Delivery {
+    pub topic: String,
+    pub payload: Bytes,
+    /// The subscriptions for which it was sent.
+    pub ids: Vec<usize>,
+    /// Whether it comes because a subscription is new.
+    pub is_retained: bool,
 }
 
 impl Subscriptions {
     pub fn new(mut filters: Vec<String>) -> Result<Self, SettingError> {
         filters.sort();
         filters.dedup();
-        if !(1..=1 << INDEX_BITS).contains(&filters.len()) {
-            let message = format!("name between 1 and {} topic filters", 1 << INDEX_BITS);
+        if !(1..=MAX_FILTERS).contains(&filters.len()) {
+            let message = format!("name between 1 and {MAX_FILTERS} topic filters");
             return Err(SettingError::new("topics", message));
         }
         if let Some(objection) = filters.iter().find_map(|filter| filter_objection(filter)) {
             return Err(SettingError::new("topics", objection));
         }
-        // The top bit is set because an identifier may not be zero.
-        let hash = xxh3_64(filters.join("\0").as_bytes()) >> (u64::BITS - EDITION_BITS);
-        let edition = hash as usize | 1 << (EDITION_BITS - 1);
-        Ok(Self { filters, edition, backlog_is_over: false })
+        Ok(Self { filters, last: Delivery::default() })
     }
 
     /// Each filter, with its identifier.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, usize)> {
-        self.filters.iter().enumerate().map(|(index, filter)| (filter.as_str(), self.id(index)))
+        self.filters.iter().map(|filter| (filter.as_str(), id(filter)))
     }
 
-    /// Whether to take the copy of a message for `topic` that carries the identifiers `ids`.
-    pub fn admit(&mut self, topic: &str, ids: &[usize]) -> bool {
-        self.backlog_is_over |= ids.iter().any(|id| id >> INDEX_BITS == self.edition);
-        let Some(first) = self.filters.iter().position(|filter| matches(filter, topic)) else {
-            return false;
-        };
-        // What was queued before the list changed has no copy with the right identifier.
-        !self.backlog_is_over || ids.is_empty() || ids.contains(&self.id(first))
+    /// The message, if it is one to take.
+    pub fn admit(&mut self, copy: Delivery) -> Option<&Delivery> {
+        let first = self.filters.iter().find(|filter| matches(filter, &copy.topic))?;
+        let has_ids = !copy.ids.is_empty();
+        // Retained messages come filter by filter, so their copies are not side by side.
+        if has_ids && copy.is_retained && !copy.ids.contains(&id(first)) {
+            return None;
+        }
+        // No subscription gets a message twice, so an identifier that comes again marks the next.
+        let is_twin = has_ids
+            && copy.ids.iter().all(|id| !self.last.ids.contains(id))
+            && (&copy.topic, &copy.payload, copy.is_retained)
+                == (&self.last.topic, &self.last.payload, self.last.is_retained);
+        if is_twin {
+            self.last.ids.extend(copy.ids);
+            return None;
+        }
+        self.last = copy;
+        Some(&self.last)
     }
+}
 
-    fn id(&self, index: usize) -> usize {
-        self.edition << INDEX_BITS | index
-    }
+/// It stays the same when the other filters are edited.
+fn id(filter: &str) -> usize {
+    (1 + xxh3_64(filter.as_bytes()) % MAX_ID) as usize
 }

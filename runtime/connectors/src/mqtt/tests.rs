@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::broker::{Broker, parse_qos};
 use super::entry::Envelope;
-use super::subscriptions::Subscriptions;
+use super::subscriptions::{Delivery, Subscriptions};
 use super::topic::{filter_objection, matches, topic_objection};
 use super::{MqttSource, MqttSourceSettings};
 use crate::Metadata;
@@ -77,23 +77,35 @@ fn subscribed(filters: &[&str]) -> (Subscriptions, Vec<usize>) {
     (subscriptions, ids)
 }
 
-#[test]
-fn overlapping_filters_give_one_copy() {
-    let (mut subscriptions, ids) = subscribed(&["a/+", "+/b"]);
-    let copies = ids.iter().filter(|&&id| subscriptions.admit("a/b", &[id]));
-    assert_eq!(copies.count(), 1);
-    assert!(subscriptions.admit("a/b", &ids), "one copy for both");
-    assert!(subscriptions.admit("a/b", &[]), "from a broker without identifiers");
+/// How many of these copies are taken. All have the same payload.
+fn taken(subscriptions: &mut Subscriptions, topic: &str, copies: &[&[usize]]) -> usize {
+    let copy =
+        |ids: &&[usize]| Delivery { topic: topic.into(), ids: ids.to_vec(), ..Delivery::default() };
+    copies.iter().filter(|ids| subscriptions.admit(copy(ids)).is_some()).count()
 }
 
 #[test]
-fn a_changed_list_keeps_the_backlog_and_then_ignores_old_subscriptions() {
-    let (_, old) = subscribed(&["a/b", "c"]);
-    let (mut subscriptions, new) = subscribed(&["a/#"]);
-    assert!(subscriptions.admit("a/b", &old[..1]));
-    assert!(!subscriptions.admit("c", &old[1..]));
-    assert!(subscriptions.admit("a/b", &new));
-    assert!(!subscriptions.admit("a/b", &old[..1]));
+fn overlapping_filters_give_one_copy_of_each_message() {
+    let (mut subscriptions, ids) = subscribed(&["a/+", "+/b"]);
+    let (first, second) = ids.split_at(1);
+    assert_eq!(taken(&mut subscriptions, "a/b", &[first, second, first, second]), 2);
+    assert_eq!(taken(&mut subscriptions, "a/b", &[&ids, &ids]), 2, "one copy for both");
+    assert_eq!(taken(&mut subscriptions, "a/b", &[&[], &[]]), 2, "a broker without identifiers");
+}
+
+#[test]
+fn an_edit_of_the_filters_neither_loses_nor_repeats() {
+    let (_, old) = subscribed(&["a/b", "c", "z"]);
+    let (mut subscriptions, new) = subscribed(&["a/#", "z"]);
+    assert_eq!(taken(&mut subscriptions, "a/new", &[&new[..1]]), 1);
+    assert_eq!(taken(&mut subscriptions, "z", &[&old[2..]]), 1, "a filter that was kept");
+    assert_eq!(taken(&mut subscriptions, "c", &[&old[1..2]]), 0, "one that was removed");
+    let (narrow, wide) = (&old[..1], &new[..1]);
+    assert_eq!(
+        taken(&mut subscriptions, "a/b", &[narrow, narrow, wide]),
+        2,
+        "one that was widened"
+    );
 }
 
 #[test]

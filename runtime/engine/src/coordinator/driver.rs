@@ -192,6 +192,7 @@ impl Driver {
 
     fn publish(&self) -> JobReport {
         let mut report = self.control.report();
+        report.notices.extend(self.services.intakes.notices());
         if report.activity == Activity::Running {
             report.activity = self.services.intakes.hindrance().unwrap_or(Activity::Running);
         }

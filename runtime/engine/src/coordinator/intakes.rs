@@ -15,6 +15,10 @@ use crate::Activity;
 
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 
+/// A journal that filled the volume would keep the job from the checkpoint that frees it. From this
+/// size on, messages are left unacknowledged with their broker.
+const MAX_JOURNAL_BYTES: u64 = 256 << 20;
+
 /// The journaled sources of the running plan, by step.
 #[derive(Default)]
 pub struct Intakes(Mutex<BTreeMap<String, Arc<Running>>>);
@@ -98,6 +102,19 @@ impl Intakes {
         activities.find(|activity| *activity != Activity::Running)
     }
 
+    /// Names the sources that have stopped receiving because the job is too far behind them.
+    pub fn notices(&self) -> Vec<String> {
+        let intakes = self.0.lock();
+        let full =
+            intakes.iter().filter(|(_, running)| running.journal.log.bytes() >= MAX_JOURNAL_BYTES);
+        let notice = |(step, _)| {
+            format!(
+                "the journal of `{step}` is full, so new messages wait at the broker, which may drop them"
+            )
+        };
+        full.map(notice).collect()
+    }
+
     fn journal(&self, step: &str) -> Option<Arc<Journaled>> {
         self.0.lock().get(step).map(|running| running.journal.clone())
     }
@@ -119,6 +136,7 @@ async fn receive(intake: Arc<dyn Intake>, job: Identity, step: String, journal: 
 #[async_trait]
 impl Journal for Journaled {
     async fn append(&self, entries: Vec<Bytes>) -> Result<()> {
+        self.log.wait_until_below(MAX_JOURNAL_BYTES).await;
         self.log.append(&entries).await.map_err(StoreError::into_fault)
     }
 

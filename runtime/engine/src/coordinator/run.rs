@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
 use millrace_dataflow::{Epoch, NodeId, Routing};
-use millrace_state::{Manifest, Snapshot};
+use millrace_state::{Manifest, Snapshot, StagedDeadLetters};
 
 use super::control::{Effect, Job};
 use super::idleness::Idleness;
@@ -32,6 +32,8 @@ pub struct Run {
     task_count: usize,
     unexhausted: BTreeSet<TaskId>,
     has_full_task: bool,
+    /// What sinks refused of the checkpoint that is being released.
+    refused: Vec<StagedDeadLetters>,
     is_reading: bool,
     /// Set from the barrier that ends the assignment on.
     ending: Option<Ending>,
@@ -72,6 +74,7 @@ impl Run {
             task_count: stages::tasks(&job.plan).count(),
             unexhausted: stages::source_tasks(&job.plan).collect(),
             has_full_task: false,
+            refused: Vec::new(),
             is_reading: true,
             ending: None,
             idleness: Idleness::new(&job.plan),
@@ -84,8 +87,11 @@ impl Run {
             (TaskReport::Saved(snapshot), Phase::Saving(saved)) => {
                 drop(saved.insert(task, snapshot));
             }
-            (TaskReport::Released, Phase::Releasing(waiting)) => drop(waiting.remove(&task)),
-            (TaskReport::Saved(_) | TaskReport::Released, _) => {}
+            (TaskReport::Released(refused), Phase::Releasing(waiting)) => {
+                waiting.remove(&task);
+                self.refused.extend(refused);
+            }
+            (TaskReport::Saved(_) | TaskReport::Released(_), _) => {}
             (TaskReport::Full, _) => self.has_full_task = true,
             (TaskReport::Exhausted, _) => drop(self.unexhausted.remove(&task)),
             (TaskReport::Clock(clock), _) => {
@@ -196,6 +202,13 @@ impl Run {
     /// Notes that the output is out, so that a sink that cannot tell a repeat is not handed one.
     fn finish_checkpoint(&mut self, manifest: &mut Manifest, effects: &mut Vec<Effect>) {
         let released = manifest.snapshot.released();
+        if !self.refused.is_empty() {
+            // Dead letters are filed by checkpoint, so these get one of their own.
+            manifest.checkpoint += 1;
+            manifest.snapshot =
+                Snapshot { dead_letters: std::mem::take(&mut self.refused), ..released.clone() };
+            effects.push(Effect::Store(manifest.clone()));
+        }
         if released != manifest.snapshot || self.ending.is_some() {
             manifest.snapshot = released;
             manifest.completed = self.ending == Some(Ending::Completed);

@@ -170,7 +170,7 @@ fn output_is_released_only_behind_its_manifest_and_before_the_next_barrier() {
     rig.save_all(true);
     assert_eq!(rig.decide(), "store 2 staged, release(2)");
     assert_eq!(rig.after(600), "");
-    rig.hear(0, TaskReport::Released);
+    rig.hear(0, TaskReport::Released(None));
     assert_eq!(rig.decide(), "store 2, barrier 3");
 }
 
@@ -258,7 +258,7 @@ fn a_job_is_complete_only_once_its_last_output_is_out() {
     rig.save_all(true);
     rig.decide();
     assert_eq!(rig.control.report().activity, Activity::Running);
-    rig.hear(0, TaskReport::Released);
+    rig.hear(0, TaskReport::Released(None));
     assert_eq!(rig.decide(), "store completed, stop");
     assert_eq!(rig.after(600), "");
 }

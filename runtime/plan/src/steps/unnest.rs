@@ -35,7 +35,9 @@ impl Unnesting {
     }
 
     fn schema(&self, input: &Schema, kept: &Names) -> SchemaRef {
-        Arc::new(Schema::new([&narrow(input, kept).fields()[..], std::slice::from_ref(&self.element)].concat()))
+        Arc::new(Schema::new(
+            [&narrow(input, kept).fields()[..], std::slice::from_ref(&self.element)].concat(),
+        ))
     }
 }
 

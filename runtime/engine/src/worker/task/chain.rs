@@ -3,21 +3,20 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, mpsc};
 
-use anyhow::anyhow;
 use arrow::array::Int64Array;
-use millrace_dataflow::{Batch, Fault, Node, NodeId, OnError, Operator, Output, Port, Rejection};
+use millrace_dataflow::{Batch, Fault, Node, NodeId, Operator, Output, Port, Rejection};
 use millrace_dataflow::{Result, Time, Work, Writer, now};
-use millrace_formats::{Encoding, Format};
 use millrace_state::{Counts, PartitionState};
 
+use super::dead_letters::{DeadLetterLines, require_tolerated};
 use super::recovery::{recover_sinks, restore_operator};
 use super::router::Router;
-use super::saver::{Cut, DeadLetterLines, NodeCut, Saver};
+use super::saver::{Cut, NodeCut, Saver};
 use super::{in_operator, in_step};
 use crate::exchange::Message;
 use crate::protocol::{TaskId, TaskReport};
 use crate::stages;
-use crate::worker::execution::Shared;
+use crate::worker::execution::{Shared, Signals};
 
 /// How much output a task holds in memory before it asks for an early checkpoint.
 const MAX_STAGED_BYTES: usize = 32 << 20;
@@ -59,13 +58,15 @@ enum Role {
 impl<'a> Chain<'a> {
     pub fn open(shared: &'a Arc<Shared>, task: TaskId) -> Result<Self> {
         let members = stages::members(&shared.plan, task.head);
-        let saver = Saver::spawn(shared, task, recover_sinks(shared, &members, task.channel)?);
+        let mut dead_letters = DeadLetterLines::default();
+        let committers = recover_sinks(shared, &members, task.channel, &mut dead_letters)?;
+        let saver = Saver::spawn(shared, task, committers);
         let links = members.iter().map(|&id| Link::open(shared, id, task.channel, &members));
         Ok(Self {
             shared,
             task,
             links: links.collect::<Result<_>>()?,
-            dead_letters: DeadLetterLines::default(),
+            dead_letters,
             last_checkpoint: shared.assignment.checkpoint,
             saver,
         })
@@ -142,10 +143,10 @@ impl<'a> Chain<'a> {
             Role::Sink(writer) => writer.staged_bytes(),
             Role::Source | Role::Operator(_) => 0,
         });
-        let is_next_announced = |signals: &crate::worker::execution::Signals| {
+        let is_next_announced = |signals: &Signals| {
             signals.barrier.is_some_and(|barrier| barrier.checkpoint > self.last_checkpoint)
         };
-        if staged.sum::<usize>() + self.dead_letters.json.len() > MAX_STAGED_BYTES
+        if staged.sum::<usize>() + self.dead_letters.bytes() > MAX_STAGED_BYTES
             && !is_next_announced(&self.shared.signals.borrow())
         {
             self.shared.report(self.task, TaskReport::Full);
@@ -199,25 +200,18 @@ impl<'a> Chain<'a> {
 
     fn reject(&mut self, index: usize, rejected: &[Rejection]) -> Result<()> {
         let link = &mut self.links[index];
-        let Some(Rejection { reason, origin, .. }) = rejected.first() else { return Ok(()) };
-        if link.node.on_error == OnError::Fail {
-            let row = origin.as_deref().unwrap_or("a row");
-            let fault =
-                Fault::fatal(anyhow!("{row} was rejected, and `onError` is `fail`: {reason}"));
-            return Err(in_step(link.node)(fault));
+        if rejected.is_empty() {
+            return Ok(());
         }
         link.counts.rejected += rejected.len() as u64;
-        let rows = Rejection::into_rows(&link.node.step, rejected);
-        if link.has_rejection_reader {
-            // A rejection happens now, but must not be late for a window that counts it.
-            let times = Int64Array::from_value(now().max(link.watermark), rejected.len());
-            self.deliver(index, Port::Rejected, &Batch { rows, times: Some(times), origins: None })
-        } else {
-            Encoding::rows(Format::Json, rows.schema())?
-                .append_to_file(&rows, &mut self.dead_letters.json);
-            self.dead_letters.rows += rejected.len() as u64;
-            Ok(())
+        if !link.has_rejection_reader {
+            return self.dead_letters.add(link.node, rejected);
         }
+        require_tolerated(link.node, rejected)?;
+        let rows = Rejection::into_rows(&link.node.step, rejected);
+        // A rejection happens now, but must not be late for a window that counts it.
+        let times = Int64Array::from_value(now().max(link.watermark), rejected.len());
+        self.deliver(index, Port::Rejected, &Batch { rows, times: Some(times), origins: None })
     }
 }
 

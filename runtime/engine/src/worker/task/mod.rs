@@ -2,6 +2,7 @@
 //! them through its steps without a queue between them.
 
 mod chain;
+mod dead_letters;
 mod inbox;
 mod recovery;
 mod router;

@@ -7,6 +7,7 @@ use millrace_dataflow::{
 };
 use millrace_state::decode_segment;
 
+use super::dead_letters::DeadLetterLines;
 use super::in_step;
 use crate::worker::execution::Shared;
 
@@ -39,6 +40,7 @@ pub fn recover_sinks(
     shared: &Arc<Shared>,
     nodes: &[NodeId],
     channel: usize,
+    refused: &mut DeadLetterLines,
 ) -> Result<Vec<(NodeId, Box<dyn Committer>)>> {
     // All are fenced before any is asked what it has released, as that may wait for the others'
     // open transactions.
@@ -57,6 +59,7 @@ pub fn recover_sinks(
         if let Some(blob) = shared.saved(node).staged.get(&writer) {
             let staged = shared.read_blob(blob)?;
             committer.release(shared.assignment.checkpoint, staged).map_err(in_step(node))?;
+            refused.add(node, &committer.take_refused())?;
         }
         committer.discard_abandoned().map_err(in_step(node))?;
         if writer == channel {

@@ -8,9 +8,10 @@ use millrace_dataflow::{
     Committer, KEY_GROUPS, KeyGroup, Node, NodeId, Result, Segment, SegmentId,
 };
 use millrace_dataflow::{Staging, Time};
-use millrace_state::{Blob, Bundle, Counts, PartitionState, Snapshot, StagedDeadLetters};
+use millrace_state::{Blob, Bundle, Counts, PartitionState, Snapshot};
 use millrace_state::{StepState, StoredSegments, encode_segment};
 
+use super::dead_letters::DeadLetterLines;
 use super::in_step;
 use crate::protocol::{Request, TaskId, TaskReport};
 use crate::worker::execution::Shared;
@@ -30,12 +31,6 @@ pub struct NodeCut {
     pub counts: Counts,
     pub segments: Vec<Segment>,
     pub staging: Option<Staging>,
-}
-
-#[derive(Default)]
-pub struct DeadLetterLines {
-    pub json: Vec<u8>,
-    pub rows: u64,
 }
 
 pub struct Saver {
@@ -66,11 +61,17 @@ impl Saver {
         let staged = self.save(shared, cut)?;
         if !staged.is_empty() {
             shared.wait_until(|signals| signals.durable >= checkpoint)?;
-            for (node, bytes) in staged {
-                let committer = self.committers.get_mut(&node).expect("a committer for each sink");
-                committer.release(checkpoint, bytes).map_err(in_step(&shared.plan.nodes[node]))?;
+            let mut refused = DeadLetterLines::default();
+            for (id, bytes) in staged {
+                let committer = self.committers.get_mut(&id).expect("a committer for each sink");
+                let node = &shared.plan.nodes[id];
+                committer.release(checkpoint, bytes).map_err(in_step(node))?;
+                refused.add(node, &committer.take_refused())?;
             }
-            shared.report(self.task, TaskReport::Released);
+            let mut bundle = self.bundle(shared, checkpoint, "refused");
+            let refused = refused.stage(&mut bundle);
+            write(shared, bundle)?;
+            shared.report(self.task, TaskReport::Released(refused));
         }
         Ok(())
     }
@@ -78,12 +79,7 @@ impl Saver {
     /// Stores the cut, and gives each sink's staged output.
     fn save(&mut self, shared: &Shared, cut: Cut) -> Result<Vec<(NodeId, Bytes)>> {
         let TaskId { head, channel } = self.task;
-        let bundle = |kind| {
-            Bundle::new(
-                shared.assignment.epoch,
-                &format!("{}-{head}-{channel}-{kind}", cut.checkpoint),
-            )
-        };
+        let bundle = |kind| self.bundle(shared, cut.checkpoint, kind);
         // Apart, since state may be needed for long and output only until it is released.
         let (mut state, mut output) = (bundle("state"), bundle("output"));
         let (mut snapshot, mut staged) = (Snapshot::default(), Vec::new());
@@ -107,15 +103,17 @@ impl Saver {
         }
         let head_step = snapshot.steps.entry(shared.plan.nodes[head].step.clone());
         head_step.and_modify(|step| step.partitions = cut.partitions);
-        if let DeadLetterLines { json, rows: rows @ 1.. } = cut.dead_letters {
-            snapshot.dead_letters.push(StagedDeadLetters { blob: output.add(json.into()), rows });
-        }
+        snapshot.dead_letters.extend(cut.dead_letters.stage(&mut output));
 
-        for bundle in [state, output].into_iter().filter(|bundle| !bundle.is_empty()) {
-            shared.call(Request::Write(bundle))?;
-        }
+        write(shared, state)?;
+        write(shared, output)?;
         shared.report(self.task, TaskReport::Saved(snapshot));
         Ok(staged)
+    }
+
+    fn bundle(&self, shared: &Shared, checkpoint: u64, kind: &str) -> Bundle {
+        let TaskId { head, channel } = self.task;
+        Bundle::new(shared.assignment.epoch, &format!("{checkpoint}-{head}-{channel}-{kind}"))
     }
 
     fn store_new(
@@ -134,6 +132,10 @@ impl Saver {
         };
         segments.iter().map(locate).collect()
     }
+}
+
+fn write(shared: &Shared, bundle: Bundle) -> Result<()> {
+    if bundle.is_empty() { Ok(()) } else { shared.call(Request::Write(bundle)).map(drop) }
 }
 
 fn owned(shared: &Shared, node: &Node, channel: usize) -> Vec<KeyGroup> {
