@@ -21,8 +21,12 @@ rules:
     resources: [deployments]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [""]
-    resources: [persistentvolumeclaims, services]
+    resources: [services]
     verbs: [get, create, patch]
+  # Some clusters require `delete` of whoever gives a claim an owner, as `onDelete: Delete` does.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [get, create, patch, delete]
   # Each job's token.
   - apiGroups: [""]
     resources: [secrets]
