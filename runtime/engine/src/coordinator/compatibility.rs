@@ -44,6 +44,13 @@ pub fn carry_over(plan: &Plan, snapshot: &Snapshot) -> Snapshot {
     Snapshot { steps, dead_letters: snapshot.dead_letters.clone() }
 }
 
+/// Says which steps lose keyed state, as `after` has been carried over from `before`.
+pub fn losses(before: &Snapshot, after: &Snapshot) -> Vec<String> {
+    let holding = before.steps.iter().filter(|(_, step)| !step.segments.is_empty());
+    let gone = holding.map(|(name, _)| name).filter(|name| !after.steps.contains_key(*name));
+    gone.map(|name| format!("the step `{name}` is gone, and with it its open windows")).collect()
+}
+
 fn blank_steps(plan: &Plan) -> BTreeMap<String, StepState> {
     let mut steps = BTreeMap::<_, StepState>::new();
     for node in &plan.nodes {

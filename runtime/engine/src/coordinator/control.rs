@@ -9,7 +9,7 @@ use millrace_state::{DeadLetters, Definition, Manifest, Snapshot};
 
 use super::compatibility;
 use super::roster::{Placement, Roster, hosts, is_full_width};
-use super::run::{Ending, Run, Wish};
+use super::run::{Run, Wish};
 use crate::protocol::{Assignment, Command, Registration, Report, WorkerId};
 use crate::{Activity, JobReport};
 
@@ -76,6 +76,8 @@ pub struct Control {
     /// The newest definition that was taken.
     job: Option<Job>,
     refusal: Option<String>,
+    /// What the last assignment left behind.
+    losses: Vec<String>,
     roster: Roster,
     run: Option<Run>,
     last_placement: Placement,
@@ -182,6 +184,7 @@ impl Control {
         let is_this_instance = |job: &&Job| {
             self.job.as_ref().is_some_and(|new| new.definition.instance == job.definition.instance)
         };
+        let staying = self.roster.staying().into_iter();
         let steps = self.manifest.iter().flat_map(|manifest| &manifest.snapshot.steps);
         JobReport {
             activity,
@@ -189,15 +192,10 @@ impl Control {
             full_width: proven
                 .is_some_and(|run| is_full_width(&run.placement) && !self.is_losing_a_host(run)),
             refusal: self.refusal.clone(),
-            workers: self
-                .roster
-                .staying()
-                .iter()
-                .map(|(&r, ids)| (r.to_owned(), ids.len()))
-                .collect(),
+            workers: staying.map(|(region, workers)| (region.to_owned(), workers.len())).collect(),
             counts: steps.map(|(name, step)| (name.clone(), step.counts)).collect(),
             dead_letters: self.dead_letters.rows,
-            notices: self.run.iter().flat_map(Run::notices).collect(),
+            notices: self.run.iter().flat_map(Run::notices).chain(self.losses.clone()).collect(),
         }
     }
 
@@ -242,13 +240,15 @@ impl Control {
         if must_switch && !is_proven {
             return self.stop();
         }
-        let wish = match () {
-            () if must_switch || self.is_shutting_down => Wish::HandOver,
-            () if self.must_pause() => Wish::Pause,
-            () => Wish::Read,
+        let wish = if must_switch || self.is_shutting_down {
+            Wish::HandOver
+        } else if self.must_pause() {
+            Wish::Pause
+        } else {
+            Wish::Read
         };
         let (Some(run), Some(manifest)) = (&mut self.run, &mut self.manifest) else { return };
-        let ending: Option<Ending> = run.advance(manifest, wish, now, &mut self.effects);
+        let ending = run.advance(manifest, wish, now, &mut self.effects);
         if run.is_proven {
             self.trouble = None;
         }
@@ -291,7 +291,9 @@ impl Control {
             return;
         }
         manifest.definition = job.definition.clone();
-        manifest.snapshot = compatibility::carry_over(&job.plan, &manifest.snapshot);
+        let carried = compatibility::carry_over(&job.plan, &manifest.snapshot);
+        self.losses = compatibility::losses(&manifest.snapshot, &carried);
+        manifest.snapshot = carried;
         self.epoch.assignment += 1;
         let assignment = Assignment {
             epoch: self.epoch,

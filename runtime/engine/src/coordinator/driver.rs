@@ -45,6 +45,9 @@ impl Driver {
         let manifest = services.tenure.load().await?;
         if let Some(manifest) = &manifest {
             services.tenure.release_dead_letters(manifest).await?;
+            if !manifest.completed && manifest.checkpoint > 0 {
+                tracing::info!("resuming from checkpoint {}", manifest.checkpoint);
+            }
         }
         let stored = manifest.as_ref().map(|manifest| manifest.definition.clone());
         let mut driver = Self {
