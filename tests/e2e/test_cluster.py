@@ -166,6 +166,37 @@ def test_daily_weather_is_exact_through_rescales_and_lost_pods(
         assert cluster.await_ready(name)["deadLetters"] == 0
 
 
+def test_rows_cross_pods_once_and_in_order_while_pods_are_killed(
+    kafka: Kafka, cluster: Cluster
+) -> None:
+    count, topic = 30_000, kafka.topic(partitions=2)
+    sink = {"brokers": kafka.pod_brokers, "topic": topic, "key": "k"}
+    steps = [
+        {"name": "numbers", "source": {"generate": {"count": count, "every": "0.5ms"}}},
+        {"name": "keyed", "select": "seq, seq % 7 as k"},
+        {
+            "name": "checked",
+            "region": "far",
+            "routing": "key",
+            "routingKey": "k",
+            "filter": "1 / (seq % 1000) >= 0",
+        },
+        {"name": "out", "sink": {"kafka": sink}},
+    ]
+    cluster.apply(job("numbered", regions={"far": {"width": 2}}, steps=steps))
+    cluster.await_ready("numbered")
+    victims = [cluster.pods("numbered", region)[0] for region in ("far", "main")]
+    for part, victim in enumerate([*victims, cluster.coordinator("numbered")], 1):
+        kafka.read_first(topic, part * count // 8)
+        cluster.kubectl("delete", "pod", name_of(victim), "--force", "--grace-period=0")
+
+    good = [seq for seq in range(count) if seq % 1000]
+    rows = [json.loads(message.value()) for message in kafka.read(topic, len(good))]
+    for k in range(7):
+        assert [row["seq"] for row in rows if row["k"] == k] == [s for s in good if s % 7 == k]
+    assert cluster.await_reason("numbered", "Completed")["deadLetters"] == count // 1000
+
+
 def test_the_bridge_keeps_bytes_unchanged(
     broker: Mosquitto, kafka: Kafka, cluster: Cluster
 ) -> None:
