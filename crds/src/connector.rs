@@ -1,11 +1,11 @@
-//! Sources, sinks and their formats.
+//! Sources and sinks.
 
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{AnyValue, Count};
+use crate::{AnyValue, Avro, Count, Csv, EventTime, FileSink, FileSource, Format, Protobuf};
 
 /// Reads rows through exactly one connector.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -31,6 +31,12 @@ pub struct Source {
 
     /// The settings of the format `csv`.
     pub csv: Option<Csv>,
+
+    /// The settings of the format `avro`.
+    pub avro: Option<Avro>,
+
+    /// The settings of the format `protobuf`.
+    pub protobuf: Option<Protobuf>,
 
     /// The columns, as a SQL list such as `id string, tags array<string>`.
     pub schema: Option<String>,
@@ -68,6 +74,12 @@ pub struct Sink {
     /// The settings of the format `csv`.
     pub csv: Option<Csv>,
 
+    /// The settings of the format `avro`.
+    pub avro: Option<Avro>,
+
+    /// The settings of the format `protobuf`.
+    pub protobuf: Option<Protobuf>,
+
     /// A SQL expression that is written instead of the whole row.
     pub value: Option<String>,
 }
@@ -76,50 +88,6 @@ pub struct Sink {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NoSettings {}
-
-/// `text` is the one column `line`, and `raw` the one column `payload`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[expect(missing_docs, reason = "a CRD cannot describe the single values of an enum")]
-pub enum Format {
-    Json,
-    Csv,
-    Text,
-    Raw,
-}
-
-/// The settings of the format `csv`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Csv {
-    /// The character between cells. By default a file's header settles it, or it is a comma.
-    pub delimiter: Option<String>,
-
-    /// Whether files have a header, as they do by default. Without one, cells go by position.
-    pub header: Option<bool>,
-
-    /// Spellings of null besides the empty cell, such as `NA`.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub nulls: Vec<String>,
-}
-
-/// Takes each row's time from its content.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct EventTime {
-    /// A timestamp column, or SQL that gives a timestamp. A row without one is rejected.
-    pub column: String,
-
-    /// How far out of order the rows of one partition may be. The default is `5s`.
-    pub lag: Option<String>,
-
-    /// How far past the clock a row may be before it is rejected. The default is `1h`.
-    pub max_ahead: Option<String>,
-
-    /// How long a partition may be silent before it stops holding windows open, or `never`.
-    /// The default is `30s`.
-    pub idle_after: Option<String>,
-}
 
 /// Kafka offers `topic`, `key`, `partition`, `offset` and `timestamp`; MQTT `topic` and
 /// `timestamp`; files `file`; and all three `payload`.
@@ -148,22 +116,6 @@ pub struct Generate {
 
     /// The columns, as a SQL list over `seq`. The default is `seq` alone.
     pub select: Option<String>,
-}
-
-/// Reads files to their end.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct FileSource {
-    /// A file, a directory or a glob. Each file is a partition.
-    pub path: String,
-}
-
-/// Writes part files.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct FileSink {
-    /// The directory. The names of unfinished files start with a dot.
-    pub path: String,
 }
 
 /// Reads the committed messages of Kafka topics.

@@ -111,6 +111,10 @@ pub struct Region {
 
     /// The requests and limits of each of the region's workers.
     pub resources: Option<ResourceRequirements>,
+
+    /// Passes each row on at once, from step to step on one thread. A shuffle inside the region is
+    /// refused.
+    pub low_latency: Option<bool>,
 }
 
 /// A named value. One with neither `value` nor `default` refuses the job.

@@ -2,21 +2,31 @@
 //!
 //! The doc comments of these types are the descriptions that `kubectl explain` shows.
 
+mod composite;
 mod connector;
+mod file;
+mod format;
 mod job;
 pub mod labels;
 mod loose;
+mod secret;
 mod status;
 mod step;
+mod time;
 pub mod yaml;
 
 use serde_json::Value;
 
+pub use composite::*;
 pub use connector::*;
+pub use file::*;
+pub use format::*;
 pub use job::*;
 pub use loose::{AnyValue, Count};
+pub use secret::*;
 pub use status::*;
 pub use step::*;
+pub use time::*;
 
 /// The CustomResourceDefinition of [`StreamJob`], as YAML.
 pub fn definition() -> String {

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{AnyValue, Sink, Source};
+use crate::{AnyValue, Sink, Source, Use, Window};
 
 /// One node of the graph, with exactly one operation.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -50,6 +50,10 @@ pub struct Step {
 
     /// Sums up the rows of each key and window.
     pub aggregate: Option<Aggregate>,
+
+    /// Stands for the steps of a composite.
+    #[serde(rename = "use")]
+    pub uses: Option<Use>,
 
     /// Writes rows to outside.
     pub sink: Option<Sink>,
@@ -120,12 +124,4 @@ pub struct Aggregate {
 
     /// A SQL list of aggregates, such as `avg(celsius) as mean, count(*) as readings`.
     pub compute: String,
-}
-
-/// A stretch of a stream.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Window {
-    /// The length of back-to-back windows, aligned to the Unix epoch, such as `10s` or `1d`.
-    pub tumbling: String,
 }

@@ -8,9 +8,12 @@ mod decode;
 mod encode;
 mod error;
 mod format;
+mod json_type;
 mod records;
+mod secret;
 #[cfg(test)]
 mod testing;
+mod web;
 
 pub use decode::{
     Chunk, Decoded, Decoding, Failure, FileDecoder, FilePosition, MAX_RECORD_BYTES, MessageDecoder,
@@ -19,4 +22,7 @@ pub use decode::{
 pub use encode::Encoding;
 pub use error::FormatError;
 pub use format::{CsvOptions, Format};
+pub use json_type::*;
 pub use records::{Records, RecordsBuilder};
+pub use secret::Secret;
+pub use web::{http_client, tls_config};

@@ -59,7 +59,7 @@ impl<'a> Scope<'a> {
         Ok(items)
     }
 
-    fn finish(&self, (tree, name): (Expr, String)) -> Result<Expression> {
+    pub(crate) fn finish(&self, (tree, name): (Expr, String)) -> Result<Expression> {
         if let Some(aggregate) = find_aggregate_exprs([&tree]).first() {
             return Err(SqlError(format!(
                 "`{}` needs many rows; put it under `compute` in an `aggregate` step",
@@ -71,8 +71,12 @@ impl<'a> Scope<'a> {
 
     /// The coerced tree and the name of each item of a select list.
     pub(crate) fn translate_list(&self, text: &str) -> Result<Vec<(Expr, String)>> {
+        self.translate_items(parse_list(text)?)
+    }
+
+    pub(crate) fn translate_items(&self, items: Vec<SelectItem>) -> Result<Vec<(Expr, String)>> {
         let mut trees = Vec::new();
-        for item in parse(text, |p| p.parse_comma_separated(Parser::parse_select_item))? {
+        for item in items {
             match item {
                 SelectItem::UnnamedExpr(syntax) => trees.push(self.translate(&syntax)?),
                 SelectItem::ExprWithAlias { expr, alias } => {
@@ -88,7 +92,7 @@ impl<'a> Scope<'a> {
         Ok(trees)
     }
 
-    fn translate(&self, written: &ast::Expr) -> Result<(Expr, String)> {
+    pub(crate) fn translate(&self, written: &ast::Expr) -> Result<(Expr, String)> {
         require_shallow(written)?;
         let mut syntax = written.clone();
         resolve_columns(&mut syntax, self.schema.as_arrow())?;
@@ -119,6 +123,10 @@ impl<'a> Scope<'a> {
             }
         }
     }
+}
+
+pub(crate) fn parse_list(text: &str) -> Result<Vec<SelectItem>> {
+    parse(text, |parser| parser.parse_comma_separated(Parser::parse_select_item))
 }
 
 /// The columns of `*`, or of `* except (a, b)`.

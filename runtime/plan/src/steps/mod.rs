@@ -1,10 +1,12 @@
 //! Turns each step into nodes. An operation is one module here, and one line in [`Builder::add`].
 
 mod aggregate;
+mod file_sink;
 mod filter;
 mod format;
 mod routing;
 mod sample;
+mod secret;
 mod select;
 mod settings;
 mod sink;

@@ -3,16 +3,17 @@
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Schema, SchemaRef};
-use millrace_connectors::{DiscardSink, FileSink, KafkaSink, KafkaSinkSettings, MessageShape};
+use millrace_connectors::{DiscardSink, KafkaSink, KafkaSinkSettings, MessageShape};
 use millrace_connectors::{MqttSink, MqttSinkSettings, PrintSink, Topic};
 use millrace_crds as spec;
 use millrace_dataflow::{Sink, Work};
 use millrace_formats::Encoding;
 use millrace_sql::{Expression, schema_of};
 
-use super::Site;
+use super::format::{self, Destination};
 use super::select::Projection;
 use super::settings::{kafka_properties, mqtt_qos};
+use super::{Site, file_sink};
 use crate::draft::{Built, Demand, Names, Operation, names_of};
 use crate::error::{At, Result};
 
@@ -38,9 +39,11 @@ pub(super) fn add(site: &mut Site, sink: &spec::Sink, at: &At) -> Result<()> {
     };
     let mut parts = Parts { site, sink, at, columns };
     let connector: Arc<dyn Sink> = match kind {
-        Kind::Print => Arc::new(PrintSink::new(parts.encoding(None)?)),
+        Kind::Print => Arc::new(PrintSink::new(parts.encoding(Destination::Messages(None))?)),
         Kind::Discard => Arc::new(DiscardSink),
-        Kind::File(file) => Arc::new(parts.file(file, &kind_at)?),
+        Kind::File(file) => {
+            Arc::new(file_sink::connector(parts.site, file, |to| parts.encoding(to), &kind_at)?)
+        }
         Kind::Kafka(kafka) => Arc::new(parts.kafka(kafka, &kind_at)?),
         Kind::Mqtt(mqtt) => Arc::new(parts.mqtt(mqtt, &kind_at)?),
     };
@@ -60,14 +63,6 @@ struct Parts<'a> {
 }
 
 impl Parts<'_> {
-    fn file(&self, file: &spec::FileSink, at: &At) -> Result<FileSink> {
-        let path = self.site.bindings.text(&file.path, &at.key("path"))?;
-        if path.is_empty() || path.contains("://") {
-            return Err(at.key("path").error("this must be the path of a directory"));
-        }
-        Ok(FileSink::new(self.site.base.join(&path), self.encoding(Some(&path))?))
-    }
-
     fn kafka(&mut self, kafka: &spec::KafkaSink, at: &At) -> Result<KafkaSink> {
         let mut shape = self.messages(kafka.topic.as_ref(), kafka.topic_from.as_ref(), at)?;
         if let Some(key) = &kafka.key {
@@ -94,11 +89,8 @@ impl Parts<'_> {
         at.check_settings(MqttSink::new(settings, shape))
     }
 
-    fn encoding(&self, path: Option<&str>) -> Result<Encoding> {
-        let format =
-            super::format::choose(self.sink.format, self.sink.csv.as_ref(), path, self.at)?;
-        let encoding = if self.sink.value.is_some() { Encoding::value } else { Encoding::rows };
-        self.at.key("format").check(encoding(format, schema_of(&self.columns)))
+    fn encoding(&self, destination: Destination) -> Result<Encoding> {
+        format::writing(self.site, self.sink, schema_of(&self.columns), destination, self.at)
     }
 
     fn messages(
@@ -107,10 +99,12 @@ impl Parts<'_> {
         topic_from: Option<&String>,
         at: &At,
     ) -> Result<MessageShape> {
-        let (encoding, value_columns) = (self.encoding(None)?, self.columns.len());
         let (setting, at) = at.exactly_one([("topic", topic), ("topicFrom", topic_from)])?;
-        let topic = match topic {
-            Some(_) => Topic::Fixed(self.site.bindings.text(setting, &at)?),
+        let fixed = topic.map(|_| self.site.bindings.text(setting, &at)).transpose()?;
+        let encoding = self.encoding(Destination::Messages(fixed.as_deref()))?;
+        let value_columns = self.columns.len();
+        let topic = match fixed {
+            Some(fixed) => Topic::Fixed(fixed),
             None => {
                 let topic = at.check(self.site.scope()?.expression(setting))?;
                 Topic::Column(self.add_column(topic.cast(DataType::Utf8), "message topic"))

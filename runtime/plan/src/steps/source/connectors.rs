@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use millrace_connectors::{FileSource, KafkaSource, KafkaSourceSettings, Start, ValuesSource};
+use millrace_connectors::{KafkaSource, KafkaSourceSettings, Start, ValuesSource};
 use millrace_connectors::{MqttSource, MqttSourceSettings};
 use millrace_crds as spec;
 use millrace_formats::{Format, parse_timestamp};
@@ -22,21 +22,6 @@ pub(super) fn values(declared: &Declared, values: &[spec::AnyValue], at: &At) ->
         decoded,
         offers: &[],
         open: Box::new(move |shape| Ok(Arc::new(ValuesSource::new(records.clone(), shape)))),
-    })
-}
-
-pub(super) fn file(declared: &Declared, file: &spec::FileSource, at: &At) -> Result<Connector> {
-    let path = declared.site.bindings.text(&file.path, &at.key("path"))?;
-    let (format, decoded) = declared.format(Some(&path))?;
-    let (base, at) = (declared.site.base.to_owned(), at.clone());
-    Ok(Connector {
-        name: "file",
-        format,
-        decoded,
-        offers: FileSource::METADATA,
-        open: Box::new(move |shape| {
-            Ok(Arc::new(at.check_settings(FileSource::new(&base, &path, shape))?))
-        }),
     })
 }
 

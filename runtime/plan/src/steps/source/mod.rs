@@ -2,12 +2,13 @@
 
 mod connectors;
 mod event_time;
+mod file;
 mod generate;
 mod values;
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use arrow::datatypes::{Field, Schema, SchemaRef};
 use millrace_connectors::{Metadata, RowShape};
 use millrace_crds as spec;
 use millrace_dataflow::{OperatorFactory, Reading, Source, Timing, Work};
@@ -15,6 +16,7 @@ use millrace_formats::{Decoding, Format};
 use millrace_sql::{parse_schema, suggestion};
 
 use self::event_time::Clock;
+use super::format::{self, Stated};
 use super::{Site, routing};
 use crate::draft::{Built, Demand, Names, Operation, indices_of, narrow};
 use crate::error::{At, Result};
@@ -56,13 +58,15 @@ pub(super) fn add(site: &mut Site, source: &spec::Source, at: &At) -> Result<()>
     let connector = match kind {
         Kind::Generate(generate) => return generate::add(site, source, generate, at),
         Kind::Values(values) => connectors::values(&declared, values, &kind_at),
-        Kind::File(file) => connectors::file(&declared, file, &kind_at),
+        Kind::File(file) => file::connector(&declared, file, &kind_at),
         Kind::Kafka(kafka) => connectors::kafka(&declared, kafka, &kind_at),
         Kind::Mqtt(mqtt) => connectors::mqtt(&declared, mqtt, &kind_at),
     }?;
     let metadata = metadata_columns(source, &connector, &at.key("metadata"))?;
-    let columns = connector.decoded.fields().iter().cloned();
-    let columns = columns.chain(metadata.iter().map(|(field, _)| Arc::new(field.clone())));
+    // What a schema says of how a column is written concerns the decoder alone.
+    let plain = |field: &Arc<Field>| Field::new(field.name(), field.data_type().clone(), true);
+    let columns = connector.decoded.fields().iter().map(plain);
+    let columns = columns.chain(metadata.iter().map(|(field, _)| field.clone()));
     let schema = Arc::new(Schema::new(columns.collect::<Vec<_>>()));
     let clock = Clock::new(site, source, &schema, at)?;
     let decoded = Decoded { connector, metadata, schema, clock, at: at.clone() };
@@ -88,28 +92,7 @@ impl Declared<'_> {
 
     /// The format of a connector's records, and the columns that they hold.
     fn format(&self, path: Option<&str>) -> Result<(Format, Schema)> {
-        let format =
-            super::format::choose(self.source.format, self.source.csv.as_ref(), path, self.at)?;
-        let only = |name, data_type| Some(Schema::new(vec![Field::new(name, data_type, true)]));
-        let fixed = match format {
-            Format::Text => only("line", DataType::Utf8),
-            Format::Raw => only("payload", DataType::Binary),
-            Format::Json | Format::Csv(_) => None,
-        };
-        match (fixed, self.schema()?) {
-            (Some(fixed), Some(declared)) if fixed != declared => {
-                Err(self.at.key("schema").error(format!(
-                    "this format has just the column `{}`; remove `schema`, or set `format` to \
-                     `json` or `csv`",
-                    fixed.field(0).name()
-                )))
-            }
-            (Some(schema), _) | (None, Some(schema)) => Ok((format, schema)),
-            (None, None) => Err(self.at.error(
-                "say which columns the records have, as in `schema: id string, price double`, or \
-                 read them whole with `format: text` or `format: raw`",
-            )),
-        }
+        format::reading(self.site, &Stated::of_source(self.source), self.schema()?, path, self.at)
     }
 }
 

@@ -1,0 +1,1 @@
+//! SQL over the two sides of a join.
