@@ -58,9 +58,10 @@ fn plan_here(spec: &StreamJobSpec, base: &Path) -> Result<Plan, JobError> {
     };
 
     let steps = at.key("steps");
-    let mut builder = Builder::new(&bindings, &regions, base, spec.on_error.unwrap_or_default());
+    let mut builder = Builder::new(&regions, base, spec.on_error.unwrap_or_default());
     for (index, inputs) in order::inputs_first(&spec.steps, &steps)? {
-        builder.add(&spec.steps[index], &inputs, &steps.index(index))?;
+        let step = &spec.steps[index];
+        builder.add(&step.name, step, &bindings, &inputs, &steps.index(index))?;
     }
     if spec.steps.iter().all(|step| step.sink.is_none()) {
         return Err(steps.error("the job writes nothing; add a step such as `sink: {print: {}}`"));

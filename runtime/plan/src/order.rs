@@ -13,9 +13,11 @@ const REJECTED: &str = "rejected";
 
 /// An output of a step, as named in `from`.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Reference<'a> {
-    pub step: &'a str,
+pub(crate) struct Reference {
+    pub step: String,
     pub output: Output,
+    /// What the reader's SQL calls it.
+    pub alias: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -26,10 +28,7 @@ pub(crate) enum Output {
 }
 
 /// The index and inputs of every step, in the written order where the inputs allow it.
-pub(crate) fn inputs_first<'a>(
-    steps: &'a [Step],
-    at: &At,
-) -> Result<Vec<(usize, Vec<Reference<'a>>)>> {
+pub(crate) fn inputs_first(steps: &[Step], at: &At) -> Result<Vec<(usize, Vec<Reference>)>> {
     if steps.len() > MAX_STEPS {
         return Err(at.error(format!("a job may have at most {MAX_STEPS} steps")));
     }
@@ -41,7 +40,7 @@ pub(crate) fn inputs_first<'a>(
     let mut is_placed = vec![false; steps.len()];
     let mut ordered = Vec::new();
     while !waiting.is_empty() {
-        let is_ready = |inputs: &[Reference]| inputs.iter().all(|i| is_placed[index_of[i.step]]);
+        let is_ready = |inputs: &[Reference]| inputs.iter().all(|i| is_placed[index_of[&*i.step]]);
         let Some(next) = waiting.iter().position(|(_, inputs)| is_ready(inputs)) else {
             let stuck = waiting.iter().map(|(index, _)| &*steps[*index].name).collect::<Vec<_>>();
             return Err(at.index(waiting[0].0).key("from").error(format!(
@@ -81,12 +80,12 @@ fn index_by_name<'a>(steps: &'a [Step], at: &At) -> Result<HashMap<&'a str, usiz
     Ok(index_of)
 }
 
-fn inputs<'a>(
-    steps: &'a [Step],
+fn inputs(
+    steps: &[Step],
     index: usize,
     index_of: &HashMap<&str, usize>,
     at: &At,
-) -> Result<Vec<Reference<'a>>> {
+) -> Result<Vec<Reference>> {
     let (step, from) = (&steps[index], at.key("from"));
     let names = match (&step.source, &step.from, steps[..index].last()) {
         (Some(_), None, _) => return Ok(Vec::new()),
@@ -103,7 +102,9 @@ fn inputs<'a>(
             let hint = suggestion(step, steps.iter().map(|step| &*step.name));
             return Err(from.error(format!("there is no step `{step}`{hint}")));
         };
-        let reference = Reference { step, output: from.check(find_output(&steps[input], output))? };
+        let alias = output.unwrap_or(step).to_owned();
+        let output = from.check(find_output(&steps[input], output))?;
+        let reference = Reference { step: step.to_owned(), output, alias };
         // Inputs are a set: naming one twice repeats no row.
         if !references.contains(&reference) {
             references.push(reference);

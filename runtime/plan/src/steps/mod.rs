@@ -29,12 +29,11 @@ use crate::parameters::Bindings;
 use crate::regions::Regions;
 
 pub(crate) struct Builder<'a> {
-    bindings: &'a Bindings,
     regions: &'a Regions,
     base: &'a Path,
     on_error: spec::OnError,
     nodes: Vec<DraftNode>,
-    added: HashMap<&'a str, AddedStep>,
+    added: HashMap<String, AddedStep>,
 }
 
 struct AddedStep {
@@ -47,6 +46,8 @@ struct AddedStep {
 
 /// What an operation's module is given: one step, and the means to add its nodes.
 struct Site<'a> {
+    /// What the step's state is filed under.
+    name: &'a str,
     step: &'a Step,
     at: &'a At,
     place: Place,
@@ -71,17 +72,19 @@ enum Kind<'a> {
 }
 
 impl<'a> Builder<'a> {
-    pub fn new(
-        bindings: &'a Bindings,
-        regions: &'a Regions,
-        base: &'a Path,
-        on_error: spec::OnError,
-    ) -> Self {
-        Self { bindings, regions, base, on_error, nodes: Vec::new(), added: HashMap::new() }
+    pub fn new(regions: &'a Regions, base: &'a Path, on_error: spec::OnError) -> Self {
+        Self { regions, base, on_error, nodes: Vec::new(), added: HashMap::new() }
     }
 
     /// Adds a step whose inputs have been added.
-    pub fn add(&mut self, step: &'a Step, inputs: &[Reference], at: &At) -> Result<()> {
+    pub fn add(
+        &mut self,
+        name: &str,
+        step: &Step,
+        bindings: &Bindings,
+        inputs: &[Reference],
+        at: &At,
+    ) -> Result<()> {
         let (kind, kind_at) = at.exactly_one([
             ("source", step.source.as_ref().map(Kind::Source)),
             ("filter", step.filter.as_deref().map(Kind::Filter)),
@@ -92,11 +95,12 @@ impl<'a> Builder<'a> {
             ("aggregate", step.aggregate.as_ref().map(Kind::Aggregate)),
             ("sink", step.sink.as_ref().map(Kind::Sink)),
         ])?;
-        let inherited = inputs.first().map_or(MAIN_REGION, |first| &self.added[first.step].region);
+        let inherited = inputs.first().map_or(MAIN_REGION, |first| &self.added[&first.step].region);
         let region = step.region.as_deref().unwrap_or(inherited).to_owned();
         let width = self.regions.width(&region, &at.key("region"))?;
         let first_node = self.nodes.len();
         let mut site = Site {
+            name,
             step,
             at,
             place: Place { region: region.clone(), width },
@@ -106,7 +110,7 @@ impl<'a> Builder<'a> {
             },
             inputs: inputs.iter().flat_map(|input| self.outlets(input)).collect(),
             schema: self.united_schema(inputs, &at.key("from"))?,
-            bindings: self.bindings,
+            bindings,
             base: self.base,
             nodes: &mut self.nodes,
         };
@@ -124,7 +128,7 @@ impl<'a> Builder<'a> {
         let first_output =
             nodes.end - step.split.as_ref().map_or(1, |split| split.outputs().count());
         self.nodes[first_output..].iter_mut().for_each(|node| node.ends_step = true);
-        self.added.insert(&step.name, AddedStep { region, nodes, first_output });
+        self.added.insert(name.to_owned(), AddedStep { region, nodes, first_output });
         Ok(())
     }
 
@@ -133,7 +137,7 @@ impl<'a> Builder<'a> {
     }
 
     fn outlets(&self, input: &Reference) -> Vec<Outlet> {
-        let step = &self.added[input.step];
+        let step = &self.added[&input.step];
         match input.output {
             Output::Rows(number) => {
                 vec![Outlet { node: step.first_output + number, port: Port::Rows }]
@@ -147,7 +151,7 @@ impl<'a> Builder<'a> {
     /// The columns of the first input, which the others must have too, in any order.
     fn united_schema(&self, inputs: &[Reference], at: &At) -> Result<SchemaRef> {
         let schema_of = |input: &Reference| match input.output {
-            Output::Rows(_) => self.nodes[self.added[input.step].first_output].operation.output(),
+            Output::Rows(_) => self.nodes[self.added[&input.step].first_output].operation.output(),
             Output::Rejected => Rejection::schema(),
         };
         let Some(first) = inputs.first() else { return Ok(Schema::empty().into()) };
@@ -195,7 +199,7 @@ impl<'a> Site<'a> {
         inputs: Vec<(Outlet, Route)>,
     ) -> Outlet {
         self.nodes.push(DraftNode {
-            step: self.step.name.clone(),
+            step: self.name.to_owned(),
             operation: Box::new(operation),
             place,
             inputs,

@@ -13,7 +13,7 @@ pub(super) fn add(site: &mut Site, AnyValue(share): &AnyValue, at: &At) -> Resul
     let share = site.bindings.text(&scalar_text(share, at)?, at)?.parse().ok();
     let share = share.filter(|share| (0.0..=1.0).contains(share));
     let share = share.ok_or_else(|| at.error("give the share of rows to keep, from 0 to 1"))?;
-    let sample = Sample { share, salt: site.step.name.clone() };
+    let sample = Sample { share, salt: site.name.to_owned() };
     site.add_entry(Sampling { sample, schema: site.schema.clone() }).map(drop)
 }
 
