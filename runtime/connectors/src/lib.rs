@@ -4,6 +4,7 @@
 //! the engine starts it. `docs/connectors.md` gives their guarantees and limits.
 
 mod discard;
+mod fault;
 mod file;
 mod kafka;
 mod mqtt;
@@ -18,6 +19,7 @@ mod testing;
 mod values;
 
 pub use discard::DiscardSink;
+use fault::format_fault;
 pub use file::{FileSink, FileSource};
 pub use kafka::{KafkaSink, KafkaSinkSettings, KafkaSource, KafkaSourceSettings, Start};
 pub use mqtt::{MqttSink, MqttSinkSettings, MqttSource, MqttSourceSettings};

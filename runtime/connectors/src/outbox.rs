@@ -89,7 +89,8 @@ impl<G: Gate> Outbox<G> {
 impl<G: Gate> Writer for Outbox<G> {
     fn write(&mut self, batch: &Batch, rejected: &mut Vec<Rejection>) -> Result<()> {
         let MessageShape { encoding, value_columns, topic, key } = &self.shape;
-        let values = encoding.messages(&batch.rows.project(&Vec::from_iter(0..*value_columns))?);
+        let values = batch.rows.project(&Vec::from_iter(0..*value_columns))?;
+        let values = encoding.messages(&values).map_err(crate::format_fault)?;
         let keys = key.map(|column| batch.rows.column(column).as_binary::<i32>());
         let topics: Box<dyn Iterator<Item = Option<&str>>> = match topic {
             Topic::Fixed(topic) => Box::new(iter::repeat(Some(topic.as_str()))),
@@ -97,7 +98,14 @@ impl<G: Gate> Writer for Outbox<G> {
         };
 
         let mut last_topic = None;
-        for (row, (value, topic)) in values.iter().zip(topics).enumerate() {
+        for (row, topic) in (0..batch.rows.num_rows()).zip(topics) {
+            let value = match values.get(row) {
+                Ok(value) => value,
+                Err(reason) => {
+                    rejected.push(Rejection::of_row(batch, row, reason));
+                    continue;
+                }
+            };
             let Some(topic) = topic else {
                 rejected.push(Rejection::of_row(batch, row, "`topicFrom` gave null"));
                 continue;

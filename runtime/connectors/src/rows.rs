@@ -114,7 +114,8 @@ mod tests {
         let shape = row_shape(&[Metadata::Offset]);
         let records = Records::from_iter([r#"{"n":0}"#, "{", r#"{"n":2}"#, "{", r#"{"n":4}"#]);
         let refusals = [2, 3].map(|index| Failure { index, reason: "refused".into() });
-        let decoded = refuse(shape.decoding.messages().decode(&records), refusals.into()).unwrap();
+        let decoded =
+            refuse(shape.decoding.messages().decode(&records).unwrap(), refusals.into()).unwrap();
 
         let failures = decoded.failures.iter().map(|f| (f.index, f.reason == "refused"));
         assert_eq!(Vec::from_iter(failures), [(1, false), (2, true), (3, true)]);

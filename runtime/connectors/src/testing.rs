@@ -69,7 +69,8 @@ pub(crate) fn partitions(source: &dyn Source, positions: &[Position]) -> Vec<Par
 }
 
 pub(crate) fn as_json(rows: &RecordBatch) -> Vec<Value> {
-    let records = Encoding::rows(Format::Json, rows.schema()).unwrap().messages(rows);
+    let records =
+        Encoding::rows(Format::Json, rows.schema()).unwrap().messages(rows).unwrap().records;
     records.iter().map(|record| serde_json::from_slice(record).unwrap()).collect()
 }
 

@@ -6,7 +6,7 @@ use millrace_dataflow::{BATCH_ROWS, Context, Fetch, Fetched, Guarantee, Lane, Pa
 use millrace_dataflow::{Position, Progress, Reader, Result, Source};
 use millrace_formats::Records;
 
-use crate::{RowShape, position};
+use crate::{RowShape, format_fault, position};
 
 const PARTITION: &str = "values";
 
@@ -54,7 +54,7 @@ impl Reader for ValuesReader {
         self.done = range.end;
 
         let records: Records = range.clone().map(|index| records.get(index)).collect();
-        let decoded = shape.decoding.messages().decode(&records);
+        let decoded = shape.decoding.messages().decode(&records).map_err(format_fault)?;
         let rows = shape.rows(&decoded, |other| unreachable!("values have no {other:?}"))?;
         let lane = Lane { name: PARTITION.to_owned(), partition: 0, spread: 0 };
         let positions = range.map(|index| index as u64 + 1).collect();

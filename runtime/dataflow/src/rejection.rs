@@ -76,8 +76,8 @@ fn as_text(bytes: &[u8]) -> String {
 }
 
 fn as_json(row: &RecordBatch) -> String {
-    match Encoding::rows(Format::Json, row.schema()) {
-        Ok(json) => as_text(json.messages(row).get(0)),
+    match Encoding::rows(Format::Json, row.schema()).and_then(|json| json.messages(row)) {
+        Ok(json) => as_text(json.records.get(0)),
         Err(_) => format!("{:?}", row.columns()),
     }
 }

@@ -94,6 +94,11 @@ pub enum FormatError {
 }
 
 impl FormatError {
+    /// Whether trying again may help.
+    pub fn is_transient(&self) -> bool {
+        matches!(self, Self::Io(_))
+    }
+
     pub(crate) fn unsupported(format: &Format, field: &Field, remedy: &'static str) -> Self {
         Self::UnsupportedType {
             format: format.name(),

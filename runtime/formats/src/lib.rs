@@ -19,7 +19,7 @@ pub use decode::{
     Chunk, Decoded, Decoding, Failure, FileDecoder, FilePosition, MAX_RECORD_BYTES, MessageDecoder,
     parse_timestamp,
 };
-pub use encode::Encoding;
+pub use encode::{Encoded, Encoding};
 pub use error::FormatError;
 pub use format::{CsvOptions, Format};
 pub use json_type::*;

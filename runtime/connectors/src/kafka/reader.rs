@@ -81,7 +81,8 @@ impl KafkaReader {
     fn decode(&mut self, haul: Haul) -> Result<Fetched> {
         let Haul { values, lane_of, offsets, times, keys, bad_keys, tombstones, .. } = haul;
         let records = values.finish();
-        let decoded = refuse(self.decoder.decode(&records), bad_keys)?;
+        let decoded =
+            refuse(self.decoder.decode(&records).map_err(crate::format_fault)?, bad_keys)?;
         let keys = keys.map(|mut keys| Arc::new(keys.finish()) as ArrayRef);
         let places = || lane_of.iter().map(|&lane| &self.claims[lane as usize].place);
         let rows = self.shape.rows(&decoded, |metadata| match metadata {

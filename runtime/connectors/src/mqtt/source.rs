@@ -98,7 +98,7 @@ impl JournalReader {
         }
 
         let records = records.finish();
-        let decoded = refuse(self.decoder.decode(&records), refused)?;
+        let decoded = refuse(self.decoder.decode(&records).map_err(crate::format_fault)?, refused)?;
         let topics = || (0..entries.len()).map(|record| &fetch.lane(record).name);
         let rows = self.shape.rows(&decoded, |metadata| match metadata {
             Metadata::Topic => Arc::new(StringArray::from_iter_values(topics())),

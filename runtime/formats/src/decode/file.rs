@@ -109,16 +109,15 @@ impl FileDecoder {
             Source::Framed(framed) => framed.next_cut()?,
             Source::Whole(file, position) => read_whole(file, position)?,
         };
-        Ok(cut.map(|Cut { records, lines, refusal }| {
-            let decoded = match refusal {
-                None => self.decoder.decode(&records),
-                Some(reason) => Decoded {
-                    rows: self.decoder.finish(0),
-                    failures: vec![Failure { index: 0, reason }],
-                },
-            };
-            Chunk { records, lines, decoded }
-        }))
+        let Some(Cut { records, lines, refusal }) = cut else { return Ok(None) };
+        let decoded = match refusal {
+            None => self.decoder.decode(&records)?,
+            Some(reason) => Decoded {
+                rows: self.decoder.finish(0),
+                failures: vec![Failure { index: 0, reason }],
+            },
+        };
+        Ok(Some(Chunk { records, lines, decoded }))
     }
 
     /// The position after the last chunk. Resuming there yields exactly the remaining rows.

@@ -85,7 +85,7 @@ pub struct Decoded {
     pub failures: Vec<Failure>,
 }
 
-/// A record that did not decode.
+/// A record that did not decode, or a row that did not encode.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Failure {
     /// Its index among the records.
@@ -101,8 +101,8 @@ pub struct MessageDecoder {
 }
 
 impl MessageDecoder {
-    /// Decodes `records`. One that fails affects no other.
-    pub fn decode(&mut self, records: &Records) -> Decoded {
+    /// Decodes `records`. One that fails affects no other, and an error is the fault of none.
+    pub fn decode(&mut self, records: &Records) -> Result<Decoded, FormatError> {
         let mut failures = Vec::new();
         for (index, record) in records.iter().enumerate() {
             let outcome = match record.len() {
@@ -113,7 +113,7 @@ impl MessageDecoder {
                 failures.push(Failure { index, reason });
             }
         }
-        Decoded { rows: self.finish(records.len() - failures.len()), failures }
+        Ok(Decoded { rows: self.finish(records.len() - failures.len()), failures })
     }
 
     fn finish(&mut self, rows: usize) -> RecordBatch {

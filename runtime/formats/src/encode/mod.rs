@@ -11,7 +11,7 @@ use arrow::array::{ArrayRef, AsArray, RecordBatch, new_empty_array};
 use arrow::datatypes::{DataType, Fields, SchemaRef};
 
 use self::values::Values;
-use crate::{Format, FormatError, Records, RecordsBuilder};
+use crate::{Failure, Format, FormatError, Records, RecordsBuilder};
 
 /// A checked recipe for encoding: a format, and what of a row makes the record.
 #[derive(Clone, Debug)]
@@ -20,6 +20,25 @@ pub struct Encoding {
     subject: Subject,
     /// The columns, or the fields of the one column.
     fields: Fields,
+}
+
+/// What became of some rows.
+#[derive(Clone, Debug)]
+pub struct Encoded {
+    /// One record for each row. That of a row that failed is empty.
+    pub records: Records,
+    /// The rows that failed, in order.
+    pub failures: Vec<Failure>,
+}
+
+impl Encoded {
+    /// The record of a row, or why it has none.
+    pub fn get(&self, row: usize) -> Result<&[u8], &str> {
+        match self.failures.binary_search_by_key(&row, |failure| failure.index) {
+            Ok(failure) => Err(&self.failures[failure].reason),
+            Err(_) => Ok(self.records.get(row)),
+        }
+    }
 }
 
 /// What is written of each row.
@@ -96,14 +115,15 @@ impl Encoding {
         }
     }
 
-    /// One record for each row, without a line break.
-    pub fn messages(&self, rows: &RecordBatch) -> Records {
+    /// One record for each row, without a line break. A row that fails affects no other, and an
+    /// error is the fault of none.
+    pub fn messages(&self, rows: &RecordBatch) -> Result<Encoded, FormatError> {
         let writer = self.writer(rows);
         let mut records = RecordsBuilder::with_capacity(rows.num_rows(), 0);
         for row in 0..rows.num_rows() {
             records.push_with(|out| writer.write(row, out));
         }
-        records.finish()
+        Ok(Encoded { records: records.finish(), failures: Vec::new() })
     }
 
     fn writer(&self, rows: &RecordBatch) -> RowWriter<'_> {

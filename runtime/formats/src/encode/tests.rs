@@ -23,7 +23,7 @@ fn file(format: Format, rows: &RecordBatch) -> String {
 
 fn values(format: Format, array: impl Array + 'static) -> Vec<String> {
     let rows = batch(vec![("x", make_array(array.into_data()))]);
-    let records = Encoding::value(format, rows.schema()).unwrap().messages(&rows);
+    let records = Encoding::value(format, rows.schema()).unwrap().messages(&rows).unwrap().records;
     records.iter().map(|record| String::from_utf8(record.to_vec()).unwrap()).collect()
 }
 
@@ -89,9 +89,10 @@ fn json_is_what_serde_json_and_chrono_would_write() {
 fn what_is_written_reads_back_the_same() {
     let rows = random_rows(&mut Dice::new(4));
     for format in [Format::Json, csv()] {
-        let records = Encoding::rows(format.clone(), rows.schema()).unwrap().messages(&rows);
+        let records =
+            Encoding::rows(format.clone(), rows.schema()).unwrap().messages(&rows).unwrap().records;
         let decoding = Decoding::new(format, rows.schema(), &Vec::from_iter(0..7)).unwrap();
-        let decoded = decoding.messages().decode(&records);
+        let decoded = decoding.messages().decode(&records).unwrap();
         assert_eq!(decoded.failures, []);
         assert_eq!(decoded.rows, rows);
     }

@@ -207,7 +207,7 @@ fn agrees_with_serde_json() {
 
         for _ in 0..2 {
             let records = (0..20).map(|_| producer.record(&fields)).collect();
-            let decoded = decoder.decode(&records);
+            let decoded = decoder.decode(&records).unwrap();
             let rows = StructArray::from(decoded.rows);
             rows.to_data().validate_full().unwrap();
             let mut rows = (0..rows.len()).map(|row| actual(&rows, row));

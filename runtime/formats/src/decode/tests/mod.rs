@@ -36,7 +36,7 @@ fn outcomes(decoded: &Decoded) -> Vec<Result<String, String>> {
 }
 
 fn message(decoding: &Decoding, record: impl AsRef<[u8]>) -> Result<String, String> {
-    outcomes(&decoding.messages().decode(&[record].into_iter().collect())).remove(0)
+    outcomes(&decoding.messages().decode(&[record].into_iter().collect()).unwrap()).remove(0)
 }
 
 fn open(decoding: &Decoding, bytes: &[u8], from: FilePosition) -> Result<FileDecoder, FormatError> {
