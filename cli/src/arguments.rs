@@ -36,7 +36,7 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Job {
-    /// A YAML file with one StreamJob
+    /// A YAML file with one StreamJob, and any of its ConfigMaps and Secrets
     pub file: PathBuf,
     /// Give a parameter its value
     #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]

@@ -3,15 +3,14 @@
 use std::io::{Write, stdout};
 use std::path::Path;
 
+use millrace_controller::POD_BASE;
 use millrace_engine::{LocalRun, Token, WorkerSettings};
-use millrace_plan::{FileError, JobFile, planner};
+use millrace_plan::{FileError, JobFile, Surroundings};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::arguments::{self, Command};
+use crate::concealment::{conceal, redact};
 use crate::{Exit, summary};
-
-/// On the cluster, relative paths start at the root of the container.
-const POD_BASE: &str = "/";
 
 pub async fn execute(command: Command) -> anyhow::Result<Exit> {
     match command {
@@ -35,14 +34,16 @@ pub async fn execute(command: Command) -> anyhow::Result<Exit> {
             millrace_controller::run(settings).await?;
         }
         Command::Coordinator(arguments::Coordinator { state, secret }) => {
-            let (planner, token) = (planner(POD_BASE.into()), Token::new(&secret.token));
-            millrace_engine::run_coordinator(&state, planner, token, interruption()?).await?;
+            let planner = Surroundings::at(POD_BASE).planner(conceal);
+            let token = Token::new(&secret.token);
+            millrace_engine::run_coordinator(&state, planner, token, redact, interruption()?)
+                .await?;
         }
         Command::Worker(arguments::Worker { coordinator, region, name, ip, secret }) => {
             let settings =
                 WorkerSettings { coordinator, region, name, ip, token: Token::new(&secret.token) };
-            millrace_engine::run_worker(settings, planner(POD_BASE.into()), interruption()?)
-                .await?;
+            let planner = Surroundings::at(POD_BASE).planner(conceal);
+            millrace_engine::run_worker(settings, planner, interruption()?).await?;
         }
     }
     Ok(Exit::Done)
@@ -50,17 +51,17 @@ pub async fn execute(command: Command) -> anyhow::Result<Exit> {
 
 async fn run(arguments: arguments::Run) -> anyhow::Result<Exit> {
     let file = load(&arguments.job)?;
-    let plan = file.plan()?;
+    let job = file.runnable(conceal)?;
     let state = arguments.state.unwrap_or_else(|| Path::new(".millrace").join(&file.name));
     let run = LocalRun {
         job: file.name.clone(),
-        spec: serde_json::to_string(&file.spec)?,
-        planner: planner(file.base().to_owned()),
+        spec: job.submission.clone(),
+        planner: job.planner.clone(),
         state: state.clone(),
         fresh: arguments.fresh,
     };
     let report = millrace_engine::run_locally(run, interruption()?).await?;
-    Ok(summary::of_run(&plan, &report, &state))
+    Ok(summary::of_run(&job.plan, &report, &state))
 }
 
 fn load(job: &arguments::Job) -> Result<JobFile, FileError> {

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod commands;
+mod concealment;
 mod summary;
 
 use std::io::{self, IsTerminal};
@@ -11,6 +12,7 @@ use clap::Parser;
 use tracing_subscriber::EnvFilter;
 
 use crate::arguments::{Arguments, Command};
+use crate::concealment::{RedactedStderr, redact};
 
 /// Replaces C's `malloc` too: librdkafka allocates each message on one thread and frees it on
 /// another, which is glibc's slowest case.
@@ -37,7 +39,7 @@ fn main() -> ExitCode {
     let exit = exit.unwrap_or_else(|error: anyhow::Error| {
         // Whoever pipes into `head` knows why the output was cut short.
         if error.downcast_ref().map(io::Error::kind) != Some(io::ErrorKind::BrokenPipe) {
-            eprintln!("error: {error:#}");
+            eprintln!("error: {}", redact(&format!("{error:#}")));
         }
         if error.is::<millrace_plan::FileError>() { Exit::Invalid } else { Exit::Failed }
     });
@@ -50,7 +52,7 @@ fn start_logging(command: &Command) {
     let filter = filter.unwrap_or_else(|_| "warn,millrace=info,librdkafka=off,rdkafka=off".into());
     let logs = tracing_subscriber::fmt()
         .with_env_filter(filter)
-        .with_writer(io::stderr)
+        .with_writer(|| RedactedStderr)
         .with_ansi(io::stderr().is_terminal())
         .with_target(false);
     match command {

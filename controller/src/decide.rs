@@ -9,11 +9,11 @@ use millrace_crds::{OnDelete, labels};
 use millrace_engine::Activity;
 use serde::Serialize;
 
-use crate::Settings;
 use crate::children::{self, Pods};
 use crate::job::{Job, owns};
 use crate::observe::Observed;
 use crate::reason::{Finding, Reason};
+use crate::{Settings, remount};
 
 /// Holds a hash of a child as it was last applied.
 const APPLIED_ANNOTATION: &str = "millrace.dev/applied";
@@ -59,7 +59,9 @@ pub fn verdict(job: &Job, observed: &Observed) -> Option<Verdict> {
     if reported_complete || remembered(Reason::Completed).is_some() {
         return Some(Verdict::Completed);
     }
-    let refusal = remembered(Reason::SpecRefused).filter(|_| report.is_none())?;
+    // One that waits for pods with other folders has not been shown what a ConfigMap now holds.
+    let is_away = report.is_none() && !remount::is_pending(job, observed);
+    let refusal = remembered(Reason::SpecRefused).filter(|_| is_away)?;
     Some(Verdict::Refused(refusal.to_owned()))
 }
 
@@ -69,9 +71,11 @@ pub fn decide(job: &Job, observed: &Observed, settings: &Settings) -> Decision {
     let has_service = decider.service();
     let has_claim = decider.claim();
     if let Some(token_uid) = token_uid.filter(|_| has_service) {
-        let pods = Pods { job, settings, token_uid };
+        let pods = Pods { job, settings, token_uid, mounts: remount::wanted(job, observed) };
         let verdict = verdict(job, observed);
-        let has_coordinator = has_claim && decider.deployment(children::coordinator(&pods));
+        let has_coordinator = has_claim
+            && !remount::awaits_workers(job, observed)
+            && decider.deployment(children::coordinator(&pods));
         // Workers are of no use without a coordinator, and must not follow an edit that it refused.
         if (has_coordinator || observed.coordinator(job).is_some())
             && !matches!(verdict, Some(Verdict::Refused(_)))

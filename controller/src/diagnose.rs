@@ -7,7 +7,7 @@ use millrace_crds::labels;
 
 use crate::children::{Role, placement_of};
 use crate::job::{Job, owns};
-use crate::observe::Observed;
+use crate::observe::{Observed, is_in_phase};
 use crate::reason::{Finding, Reason};
 
 /// The first thing that keeps a pod of the job from running.
@@ -17,6 +17,7 @@ pub fn diagnose(job: &Job, observed: &Observed) -> Option<Finding> {
     ours.find_map(refused_pod)
         .or_else(|| pods().find_map(|pod| unschedulable(job, observed, pod)))
         .or_else(|| pods().find_map(failing))
+        .or_else(|| pods().find_map(|pod| failed_mount(observed, pod)))
         .or_else(|| unbound_claim(observed))
 }
 
@@ -41,8 +42,9 @@ fn unschedulable(job: &Job, observed: &Observed, pod: &Pod) -> Option<Finding> {
     let refusal = conditions.iter().find(|it| it.reason.as_deref() == Some("Unschedulable"))?;
     let scheduler = refusal.message.as_deref().unwrap_or_default();
     // A claim may also be unbound because its pod has no node. Only the scheduler can tell.
-    if scheduler.contains("PersistentVolumeClaim") {
-        return unbound_claim(observed);
+    if scheduler.to_lowercase().contains("persistentvolumeclaim") {
+        let of_files = || Reason::ClaimUnavailable.because(scheduler);
+        return Some(unbound_claim(observed).unwrap_or_else(of_files));
     }
     let (role, who) = match pod.labels().get(labels::REGION) {
         Some(region) => (Role::Worker { region }, format!("a worker of the region {region}")),
@@ -68,6 +70,13 @@ fn failing(pod: &Pod) -> Option<Finding> {
     let containers = [&status.init_container_statuses, &status.container_statuses];
     let trouble = containers.into_iter().flatten().flatten().find_map(trouble)?;
     Some(Reason::PodFailing.because(format!("the pod {}: {trouble}", pod.name_any())))
+}
+
+fn failed_mount(observed: &Observed, pod: &Pod) -> Option<Finding> {
+    let events = observed.failed_mounts.iter().filter(|_| is_in_phase(pod, "Pending"));
+    let of_pod = events.filter(|event| event.involved_object.uid == pod.metadata.uid);
+    let cause = of_pod.max_by_key(|event| &event.last_timestamp)?.message.as_ref()?;
+    Some(Reason::MountFailed.because(format!("the pod {}: {cause}", pod.name_any())))
 }
 
 fn trouble(container: &ContainerStatus) -> Option<String> {

@@ -9,9 +9,10 @@ use crate::reason::Reason;
 const MAX_NOTE_BYTES: usize = 1024;
 
 /// These last until the user acts. The others come and go in every start and rescale.
-const WARNINGS: [Reason; 7] = [
+const WARNINGS: [Reason; 8] = [
     Reason::InvalidSpec,
     Reason::SpecRefused,
+    Reason::ConfigMapMissing,
     Reason::NameTaken,
     Reason::ClaimInUse,
     Reason::ApplyFailed,

@@ -1,16 +1,17 @@
 //! A job as the API server holds it, and as it is once checked.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use k8s_openapi::api::core::v1::PodTemplateSpec;
 use kube::api::ObjectMeta;
 use kube::{Resource, ResourceExt};
 use millrace_crds::{ConnectorStatus, StreamJob, StreamJobSpec, StreamJobStatus, Volume};
 use millrace_engine::Definition;
+use millrace_plan::{Checked, ConfigMaps, Submission, Surroundings};
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::children::{Mounts, POD_BASE};
 use crate::names::Names;
 use crate::pod_template;
 
@@ -26,6 +27,11 @@ pub struct StoredJob {
 }
 
 impl StoredJob {
+    /// The error names the field.
+    pub fn spec(&self) -> Result<StreamJobSpec, String> {
+        serde_path_to_error::deserialize(&self.spec).map_err(|error| format!("spec: {error}"))
+    }
+
     /// The status that was last written.
     pub fn status(&self) -> StreamJobStatus {
         StreamJobStatus::deserialize(&self.status).unwrap_or_default()
@@ -50,26 +56,31 @@ pub struct Job {
     /// The regions that hold a step.
     pub widths: BTreeMap<String, i32>,
     pub connectors: Vec<ConnectorStatus>,
+    pub mounts: Mounts,
+    /// The spec and what it reads from ConfigMaps, as the planner takes them.
+    submission: String,
 }
 
 impl Job {
     /// Checks all that can be checked without the cluster. The error names the field.
-    pub fn check(stored: StoredJob) -> Result<Self, String> {
+    pub fn check(stored: StoredJob, config_maps: &ConfigMaps) -> Result<Self, String> {
         let names = Names::new(&stored.name_any())?;
-        let spec: StreamJobSpec = serde_path_to_error::deserialize(&stored.spec)
-            .map_err(|error| format!("spec: {error}"))?;
+        let spec = stored.spec()?;
         let pod_template = match &spec.pod_template {
             Some(template) => pod_template::parse(&template.0)?,
             None => PodTemplateSpec::default(),
         };
-        let plan = millrace_plan::plan(&spec, Path::new("/")).map_err(|error| error.to_string())?;
+        let job = Submission::new(spec, config_maps).map_err(|error| error.to_string())?;
+        let Checked { plan, mounts } = millrace_plan::check(&job, &Surroundings::at(POD_BASE))
+            .map_err(|error| error.to_string())?;
         let widths = plan.regions.iter().map(|(name, region)| (name.clone(), count(region.width)));
         let connectors = plan.guarantees().into_iter().map(|(step, guarantee)| ConnectorStatus {
             step: step.to_owned(),
             guarantee: guarantee.to_string(),
         });
         let (widths, connectors) = (widths.collect(), connectors.collect());
-        Ok(Self { stored, names, spec, pod_template, widths, connectors })
+        let (mounts, submission, spec) = (Mounts::new(mounts), job.to_json(), job.spec);
+        Ok(Self { stored, names, spec, pod_template, widths, connectors, mounts, submission })
     }
 
     pub fn namespace(&self) -> &str {
@@ -100,7 +111,7 @@ impl Job {
             job: self.stored.name_any(),
             instance: self.stored.uid().unwrap_or_default(),
             generation: self.generation(),
-            spec: serde_json::to_string(&self.spec).expect("a spec is plain data"),
+            spec: self.submission.clone(),
         }
     }
 }

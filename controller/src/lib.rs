@@ -9,7 +9,7 @@
 //! ```
 //!
 //! Steps and widths reach a job through its coordinator, never through a pod template, so
-//! editing them restarts no pod.
+//! editing them restarts no pod, unless they name another Secret.
 
 mod apply;
 mod children;
@@ -17,11 +17,13 @@ mod decide;
 mod diagnose;
 mod events;
 mod job;
+mod load;
 mod names;
 mod observe;
 mod pod_template;
 mod reason;
 mod reconcile;
+mod remount;
 mod status;
 #[cfg(test)]
 mod tests;
@@ -35,6 +37,7 @@ use kube::runtime::watcher::Config;
 use kube::{Api, Client};
 use millrace_crds::labels;
 
+pub use crate::children::POD_BASE;
 use crate::job::StoredJob;
 use crate::reconcile::Context;
 

@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use futures::future::try_join_all;
 use k8s_openapi::api::apps::v1::Deployment;
-use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Secret, Service};
+use k8s_openapi::api::core::v1::{Event, PersistentVolumeClaim, Pod, Secret, Service};
 use kube::api::ListParams;
 use kube::{Api, Client, ResourceExt};
 use millrace_crds::labels;
 use millrace_engine::{JobReport, Token};
 
-use crate::children;
 use crate::job::{Job, StoredJob, owns};
 use crate::reason::Reason;
+use crate::{children, remount};
 
 /// The objects that bear the names of a job's children, whoever owns them.
 #[derive(Clone, Default)]
@@ -23,12 +23,15 @@ pub struct Observed {
     pub service: Option<Service>,
     /// By name. Also has those of regions that the job no longer has.
     pub deployments: BTreeMap<String, Deployment>,
-    /// Read only while the job is not ready, to say why.
+    /// Read only while the job is not ready, or its folders are changing.
     pub pods: Vec<Pod>,
+    /// The kubelet tells of a missing Secret nowhere else. Read only while a pod is pending.
+    pub failed_mounts: Vec<Event>,
     /// The other jobs of the namespace, and their coordinators. Read only while the job's own
     /// coordinator has yet to mount its claim.
     pub neighbours: Neighbours,
-    /// The coordinator's answer, or why it gave none. Without a ready pod it is not asked.
+    /// The coordinator's answer, or why it gave none. It is not asked without a ready pod, or
+    /// while pods lack the job's folders.
     pub answer: Option<Result<JobReport, String>>,
 }
 
@@ -51,6 +54,11 @@ impl Observed {
 
     pub fn coordinator(&self, job: &Job) -> Option<&Deployment> {
         self.deployment(job, &job.names.coordinator())
+    }
+
+    pub fn has_ready_coordinator(&self, job: &Job) -> bool {
+        let status = self.coordinator(job).and_then(|found| found.status.as_ref());
+        status.is_some_and(|status| status.ready_replicas > Some(0))
     }
 
     /// Whether the job's coordinator already has the claim that the job asks for.
@@ -86,8 +94,15 @@ pub async fn observe(
     let namesakes = try_join_all(unlisted.iter().map(|name| deployments.get_opt(name))).await?;
     observed.deployments.extend(namesakes.into_iter().flatten().map(by_name));
 
-    if Reason::Running.message_in(&job.stored.status()).is_none() {
+    if Reason::Running.message_in(&job.stored.status()).is_none()
+        || remount::is_pending(job, &observed)
+    {
         observed.pods = Api::namespaced(client.clone(), namespace).list(&labelled).await?.items;
+    }
+    if observed.pods.iter().any(|pod| is_in_phase(pod, "Pending")) {
+        let failed = ListParams::default().fields("reason=FailedMount");
+        observed.failed_mounts =
+            Api::namespaced(client.clone(), namespace).list(&failed).await?.items;
     }
     if !observed.holds_claim(job) {
         let others = format!("{0},{0}!={1},!{2}", labels::JOB, job.names.job(), labels::REGION);
@@ -102,6 +117,10 @@ pub async fn observe(
     Ok(observed)
 }
 
+pub fn is_in_phase(pod: &Pod, phase: &str) -> bool {
+    pod.status.as_ref().and_then(|status| status.phase.as_deref()) == Some(phase)
+}
+
 fn by_name(deployment: Deployment) -> (String, Deployment) {
     (deployment.name_any(), deployment)
 }
@@ -111,7 +130,9 @@ fn by_name(deployment: Deployment) -> (String, Deployment) {
 async fn submit(job: &Job, observed: &Observed) -> Option<Result<JobReport, String>> {
     // The token goes to no Service but the job's own.
     observed.service.as_ref().filter(|service| owns(&job.stored, *service))?;
-    observed.coordinator(job)?.status.as_ref()?.ready_replicas.filter(|ready| *ready > 0)?;
+    if !observed.has_ready_coordinator(job) || remount::is_pending(job, observed) {
+        return None;
+    }
     let secret = observed.token.as_ref().filter(|secret| owns(&job.stored, *secret))?;
     let token = Token::new(children::token_in(secret)?);
     let answer = async {

@@ -19,6 +19,8 @@ pub enum Reason {
     Failed,
     InvalidSpec,
     SpecRefused,
+    ConfigMapMissing,
+    MountFailed,
     NameTaken,
     ClaimInUse,
     ClaimUnavailable,

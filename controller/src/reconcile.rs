@@ -16,7 +16,8 @@ use serde_json::json;
 
 use crate::apply::{MANAGER, apply};
 use crate::decide::decide;
-use crate::job::{Job, StoredJob, owns};
+use crate::job::{StoredJob, owns};
+use crate::load::load;
 use crate::observe::observe;
 use crate::reason::Reason;
 use crate::{Settings, events, status};
@@ -36,13 +37,14 @@ pub async fn round(stored: Arc<StoredJob>, context: Arc<Context>) -> kube::Resul
         return Ok(Action::await_change());
     }
     let client = &context.client;
-    let job = match check(&stored).await {
+    let job = match load(client, &stored).await? {
         Ok(job) => job,
-        Err(error) => {
+        Err(finding) => {
             let started = has_deployments(client, &stored).await?;
-            let status = status::of_invalid(&stored, &error, started, Time(Timestamp::now()));
+            let status = status::of_invalid(&stored, finding, started, Time(Timestamp::now()));
             publish(client, &stored, &status).await?;
-            return Ok(Action::await_change());
+            // The remedy may be an edit of a ConfigMap.
+            return Ok(Action::requeue(POLL_SETTLED));
         }
     };
     let mut observed = observe(client, &job, || context.jobs.state()).await?;
@@ -60,13 +62,6 @@ pub async fn round(stored: Arc<StoredJob>, context: Arc<Context>) -> kube::Resul
 pub fn retry(stored: Arc<StoredJob>, error: &kube::Error, _: Arc<Context>) -> Action {
     tracing::warn!(namespace = stored.namespace(), job = stored.name_any(), %error, "will retry");
     Action::requeue(POLL_SETTLED)
-}
-
-/// Plans on a thread of its own, so that neither a slow plan nor a panic reaches other jobs.
-async fn check(stored: &StoredJob) -> Result<Job, String> {
-    let stored = stored.clone();
-    let planning = tokio::task::spawn_blocking(move || Job::check(stored));
-    planning.await.map_err(|panic| format!("the planner failed on this spec: {panic}"))?
 }
 
 async fn has_deployments(client: &Client, stored: &StoredJob) -> kube::Result<bool> {

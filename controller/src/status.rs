@@ -10,6 +10,7 @@ use crate::diagnose::{diagnose, rolled_out};
 use crate::job::{Job, StoredJob, count};
 use crate::observe::Observed;
 use crate::reason::{Finding, READY, Reason};
+use crate::remount;
 
 /// The status of a job whose spec is valid.
 pub fn of(job: &Job, observed: &Observed, shortfall: Shortfall, now: Time) -> StreamJobStatus {
@@ -42,13 +43,17 @@ pub fn of(job: &Job, observed: &Observed, shortfall: Shortfall, now: Time) -> St
     status
 }
 
-/// The status of a job whose spec is invalid. What it has `started` goes on as it was.
-pub fn of_invalid(stored: &StoredJob, error: &str, started: bool, now: Time) -> StreamJobStatus {
+/// The status of a job that cannot be planned. What it has `started` goes on as it was.
+pub fn of_invalid(stored: &StoredJob, why: Finding, started: bool, now: Time) -> StreamJobStatus {
     let before = stored.status();
     StreamJobStatus {
-        phase: if started { before.phase } else { Phase::Failed },
+        phase: match why.reason {
+            _ if started => before.phase,
+            Reason::ConfigMapMissing => Phase::Pending,
+            _ => Phase::Failed,
+        },
         observed_generation: stored.metadata.generation,
-        conditions: vec![ready(stored, Reason::InvalidSpec.because(error), now)],
+        conditions: vec![ready(stored, why, now)],
         ..before
     }
 }
@@ -92,6 +97,10 @@ fn progress(job: &Job, observed: &Observed) -> Finding {
         Some(Err(error)) => {
             let unreachable = || Reason::CoordinatorUnreachable.because(error);
             return diagnose(job, observed).unwrap_or_else(unreachable);
+        }
+        None if remount::is_pending(job, observed) => {
+            let updating = || Reason::Updating.because("pods are being replaced to mount folders");
+            return diagnose(job, observed).unwrap_or_else(updating);
         }
         None => {
             let starting = || Reason::Starting.because("waiting for the coordinator's pod");

@@ -8,7 +8,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{AnyValue, Count, OnError, Step, StreamJobStatus};
+use crate::{AnyValue, Composite, Count, Folder, OnError, Step, StreamJobStatus, ValueFrom};
 
 /// The `apiVersion` of a job.
 pub const API_VERSION: &str = "millrace.dev/v1alpha1";
@@ -71,6 +71,15 @@ pub struct StreamJobSpec {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub parameters: BTreeMap<String, Parameter>,
 
+    /// ConfigMaps, Secrets and claims, as folders that relative paths find. `millrace run` finds
+    /// them beside the job file.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<Folder>,
+
+    /// Lists of steps that the operation `use` stands for, by name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub composites: BTreeMap<String, Composite>,
+
     /// How often state is saved, and where. Checkpoints are always on.
     pub checkpoint: Option<Checkpoint>,
 
@@ -117,20 +126,23 @@ pub struct Region {
     pub low_latency: Option<bool>,
 }
 
-/// A named value. One with neither `value` nor `default` refuses the job.
+/// A named value. One without `value`, `valueFrom` or `default` refuses the job.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Parameter {
     /// A SQL type, such as `string`, `bigint`, `double` or `timestamp`. The default is the type
     /// of the value as it is written.
     #[serde(rename = "type")]
     pub data_type: Option<String>,
 
-    /// Stands in when there is no `value`.
+    /// Stands in when there is neither `value` nor `valueFrom`.
     pub default: Option<AnyValue>,
 
     /// The value. `millrace run --set NAME=VALUE` sets it.
     pub value: Option<AnyValue>,
+
+    /// Takes the value from a ConfigMap or a Secret.
+    pub value_from: Option<ValueFrom>,
 }
 
 /// How often state is saved, and where.

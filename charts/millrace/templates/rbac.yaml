@@ -27,13 +27,17 @@ rules:
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
     verbs: [get, create, patch, delete]
-  # Each job's token.
+  # Composites and parameters.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get]
+  # Each job's token. The Secrets that a job names are read by its pods alone.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, create]
   # To say why a job is not ready.
   - apiGroups: [""]
-    resources: [pods]
+    resources: [pods, events]
     verbs: [list]
   - apiGroups: [events.k8s.io]
     resources: [events]

@@ -1,5 +1,6 @@
 //! The objects that are made for a job, as they should be.
 
+mod mounts;
 mod placement;
 mod pod;
 
@@ -20,6 +21,7 @@ use kube::Resource;
 use kube::api::ObjectMeta;
 use millrace_crds::labels;
 
+pub use self::mounts::{Mounts, POD_BASE};
 pub use self::placement::placement_of;
 pub use self::pod::Pods;
 use crate::job::Job;

@@ -11,7 +11,7 @@ use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use millrace_engine::{PORT, PROBE_PORT};
 
-use super::{Role, TOKEN_KEY, placement};
+use super::{Mounts, Role, TOKEN_KEY, placement};
 use crate::Settings;
 use crate::job::Job;
 
@@ -29,6 +29,7 @@ pub struct Pods<'a> {
     pub settings: &'a Settings,
     /// Pods read the token once, so they are replaced when its Secret is.
     pub token_uid: &'a str,
+    pub mounts: Mounts,
 }
 
 impl Pods<'_> {
@@ -84,11 +85,13 @@ impl Pods<'_> {
     /// Merges `podTemplate` in. Labels and placement come after it, so that it cannot undo them.
     fn finish(&self, role: Role, pod: PodSpec) -> PodTemplateSpec {
         let mut template = PodTemplateSpec { metadata: None, spec: Some(pod) };
+        self.mounts.add_to(&mut template, role);
         template.merge_from(self.job.pod_template.clone());
         let metadata = template.metadata.get_or_insert_default();
         metadata.labels.get_or_insert_default().extend(role.labels(self.job));
         let annotations = metadata.annotations.get_or_insert_default();
-        annotations.insert(TOKEN_ANNOTATION.into(), self.token_uid.into());
+        annotations
+            .extend([(TOKEN_ANNOTATION.into(), self.token_uid.into()), self.mounts.annotation()]);
         if let Some(placement) = placement::placement_of(self.job, role) {
             placement::place(template.spec.get_or_insert_default(), placement);
         }

@@ -2,6 +2,7 @@
 
 mod claims;
 mod deciding;
+mod mounting;
 mod pods;
 mod reporting;
 mod specs;
@@ -12,6 +13,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use millrace_crds::StreamJobStatus;
 use millrace_engine::{Activity, JobReport};
+use millrace_plan::ConfigMaps;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -41,6 +43,10 @@ fn stored(name: &str, mut spec: Value) -> StoredJob {
     }))
 }
 
+fn check(stored: StoredJob) -> Result<Job, String> {
+    Job::check(stored, &ConfigMaps::new())
+}
+
 /// A job named `pump`, and as much of a cluster as its decisions need.
 struct World {
     job: Job,
@@ -56,7 +62,7 @@ impl World {
             image_pull_policy: "Never".into(),
             image_pull_secrets: vec!["registry".into()],
         };
-        let job = Job::check(stored("pump", spec)).unwrap();
+        let job = check(stored("pump", spec)).unwrap();
         Self { job, observed: Observed::default(), settings, seconds: 0 }
     }
 
@@ -72,7 +78,7 @@ impl World {
         let mut edited = self.job.stored.clone();
         edited.spec = stored("pump", spec).spec;
         edited.metadata.generation = Some(self.job.generation() + 1);
-        self.job = Job::check(edited).unwrap();
+        self.job = check(edited).unwrap();
     }
 
     /// The coordinator reports on the current generation, with all its workers.

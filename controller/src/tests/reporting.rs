@@ -7,6 +7,7 @@ use millrace_engine::{Activity, JobReport};
 use serde_json::{Value, json};
 
 use super::{World, message, parse, reason};
+use crate::reason::Reason;
 use crate::{events, status};
 
 #[test]
@@ -65,7 +66,8 @@ fn an_invalid_spec_fails_only_a_job_that_has_not_started() {
     let world = World::running(json!({}));
     for (started, phase) in [(true, Phase::Running), (false, Phase::Failed)] {
         let now = Time(Timestamp::UNIX_EPOCH);
-        let status = status::of_invalid(&world.job.stored, "no such column", started, now);
+        let why = Reason::InvalidSpec.because("no such column");
+        let status = status::of_invalid(&world.job.stored, why, started, now);
         assert_eq!((status.phase, reason(&status)), (phase, "InvalidSpec"));
     }
 }

@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use super::stored;
-use crate::job::Job;
+use super::{check, stored};
 use crate::names::Names;
 
 #[test]
@@ -19,7 +18,7 @@ fn an_invalid_spec_names_its_field() {
         (json!({"podTemplate": {"spec": {"containers": [container]}}}), ".containers[0].envs: "),
         (json!({"steps": [{"name": "lonely", "from": ["nobody"], "filter": "true"}]}), "nobody"),
     ] {
-        let error = Job::check(stored("pump", spec)).unwrap_err();
+        let error = check(stored("pump", spec)).unwrap_err();
         assert!(error.contains(expected), "{error}");
     }
 }
@@ -27,7 +26,7 @@ fn an_invalid_spec_names_its_field() {
 #[test]
 fn a_name_that_no_service_can_have_is_refused() {
     for name in ["pump.v2", "2nd-pump", &"p".repeat(52)] {
-        let error = Job::check(stored(name, json!({}))).unwrap_err();
+        let error = check(stored(name, json!({}))).unwrap_err();
         assert!(error.starts_with("metadata.name: "), "{error}");
     }
 }

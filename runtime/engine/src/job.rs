@@ -27,6 +27,22 @@ pub struct JobReport {
     pub notices: Vec<String>,
 }
 
+impl JobReport {
+    /// Passes each of its texts through `redact`.
+    pub(crate) fn redacted(mut self, redact: fn(&str) -> String) -> Self {
+        let cause = match &mut self.activity {
+            Activity::Recovering(cause) | Activity::Paused(cause) | Activity::Failed(cause) => {
+                Some(cause)
+            }
+            Activity::Starting | Activity::Running | Activity::Completed => None,
+        };
+        for text in cause.into_iter().chain(&mut self.refusal).chain(&mut self.notices) {
+            *text = redact(text);
+        }
+        self
+    }
+}
+
 /// What a job is doing.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Activity {
@@ -43,4 +59,48 @@ pub enum Activity {
     Completed,
     /// Stopped by this fault until it is given another definition.
     Failed(String),
+}
+
+/// Numbers definitions so that they grow with every edit. A resource's generation does not when
+/// the edit is to a ConfigMap that it reads, so such edits are counted in the low bits.
+pub(crate) struct Revisions {
+    /// The newest definition, as it was numbered.
+    pub newest: Option<Definition>,
+}
+
+impl Revisions {
+    const BITS: u32 = 24;
+
+    pub fn number(&mut self, mut definition: Definition) -> Definition {
+        let newest = self.newest.as_ref().filter(|newest| newest.instance == definition.instance);
+        definition.generation = match newest {
+            Some(newest) if newest.generation >> Self::BITS == definition.generation => {
+                newest.generation + i64::from(newest.spec != definition.spec)
+            }
+            _ => definition.generation << Self::BITS,
+        };
+        if newest.is_none_or(|newest| newest.generation < definition.generation) {
+            self.newest = Some(definition.clone());
+        }
+        definition
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_edit_gets_a_higher_number() {
+        let mut revisions = Revisions { newest: None };
+        let mut number = |generation, spec: &str| {
+            let (job, instance, spec) = ("job".into(), "uid".into(), spec.into());
+            revisions.number(Definition { job, instance, generation, spec }).generation
+        };
+        let edits =
+            [number(1, "a"), number(1, "b"), number(1, "a"), number(2, "a"), number(2, "b")];
+        assert!(edits.is_sorted_by(|earlier, later| earlier < later), "{edits:?}");
+        assert!(number(1, "stale") < edits[3]);
+        assert_eq!(number(2, "b"), edits[4]);
+    }
 }

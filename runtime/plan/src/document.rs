@@ -1,19 +1,22 @@
 //! A job as a file, so that a mistake can be shown at its line.
 
 use std::fmt;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use millrace_crds::yaml::{self, Level};
 use millrace_crds::{API_VERSION, AnyValue, KIND, StreamJobSpec};
-use millrace_dataflow::Plan;
+use millrace_dataflow::{Plan, Planner};
 use millrace_sql::suggestion;
+use serde::Deserialize;
 use serde_json::Value;
 use serde_path_to_error::Segment;
+use tempfile::TempDir;
 
-use crate::JobError;
+use crate::beside::Supplied;
 use crate::error::At;
 use crate::regions::is_dns_label;
+use crate::{Conceal, JobError, Surroundings};
 
 /// The API server takes no larger resource.
 const MAX_BYTES: u64 = 3 << 20;
@@ -24,7 +27,20 @@ pub struct JobFile {
     pub name: String,
     /// The job's spec.
     pub spec: StreamJobSpec,
+    supplied: Supplied,
     source: SourceText,
+}
+
+/// A job from a file, with all that it needs at hand.
+pub struct Runnable {
+    /// Its plan.
+    pub plan: Plan,
+    /// What `planner` takes.
+    pub submission: String,
+    /// Gives the plan again.
+    pub planner: Planner,
+    /// Holds the file's Secrets as folders, for as long as this lasts.
+    _scratch: Vec<TempDir>,
 }
 
 /// A mistake in a job file.
@@ -43,17 +59,12 @@ struct SourceText {
 }
 
 impl JobFile {
-    /// Reads the one `StreamJob` of a file. Documents of other kinds are passed over.
+    /// Reads the one `StreamJob` of a file, and its ConfigMaps and Secrets. Documents of other kinds
+    /// are passed over.
     pub fn read(path: &Path) -> Result<Self, FileError> {
-        let mut source = SourceText { path: path.to_owned(), text: String::new(), document: 0 };
-        let read = std::fs::File::open(path).and_then(|file| {
-            let decoded =
-                encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(file);
-            decoded.take(MAX_BYTES + 1).read_to_string(&mut source.text)
-        });
-        match read {
-            Ok(bytes) if bytes as u64 <= MAX_BYTES => Self::parse(source),
-            Ok(_) => Err(source.error_at(None, format!("a job file may have {MAX_BYTES} bytes"))),
+        let source = SourceText { path: path.to_owned(), text: String::new(), document: 0 };
+        match read_text(path) {
+            Ok(text) => Self::parse(SourceText { text, ..source }),
             Err(error) => Err(source.error_at(None, format!("cannot read it: {error}"))),
         }
     }
@@ -73,9 +84,14 @@ impl JobFile {
             let message = format!("the file must hold exactly one resource of `kind: {KIND}`");
             return Err(source.error_at(None, message));
         };
+        let mut supplied = Supplied::default();
+        for (index, document) in documents.iter().enumerate() {
+            source.document = index;
+            supplied.add(document).map_err(|error| source.locate(&error))?;
+        }
         source.document = index;
         let (name, spec) = parse_resource(job).map_err(|error| source.locate(&error))?;
-        Ok(Self { name, spec, source })
+        Ok(Self { name, spec, supplied, source })
     }
 
     /// Gives a parameter its value.
@@ -86,6 +102,12 @@ impl JobFile {
                 .source
                 .error_at(None, format!("the job has no parameter `{name}`{hint}")));
         };
+        if parameter.value_from.take().is_some_and(|from| from.secret_key_ref.is_some()) {
+            let refusal = format!("`{name}` is kept in a Secret, and checkpoints would hold this");
+            return Err(self
+                .source
+                .error_at(None, format!("{refusal}; supply the Secret instead")));
+        }
         let old = parameter.value.replace(AnyValue(value.into()));
         // A parameter without `type` has that of the value as it is written.
         parameter.default = parameter.default.take().or(old);
@@ -93,13 +115,39 @@ impl JobFile {
     }
 
     /// Where the job's relative paths start.
-    pub fn base(&self) -> &Path {
+    fn base(&self) -> &Path {
         self.source.path.parent().unwrap_or(Path::new(""))
     }
 
-    /// Checks and plans the job.
+    /// Checks and plans the job, without its Secrets.
     pub fn plan(&self) -> Result<Plan, FileError> {
-        crate::plan(&self.spec, self.base()).map_err(|error| self.source.locate(&error))
+        let job = self.supplied.submission(&self.spec, self.base());
+        let checked = job.and_then(|job| crate::check(&job, &Surroundings::at(self.base())));
+        checked.map(|checked| checked.plan).map_err(|error| self.source.locate(&error))
+    }
+
+    /// Checks the job, and finds its files and Secrets.
+    pub fn runnable(&self, conceal: Conceal) -> Result<Runnable, FileError> {
+        let prepare = || {
+            let job = self.supplied.submission(&self.spec, self.base())?;
+            let mounts = crate::check(&job, &Surroundings::at(self.base()))?.mounts;
+            let (surroundings, scratch) = self.supplied.surroundings(&mounts, self.base())?;
+            let plan = surroundings.plan_to_run(&job, conceal)?;
+            let planner = surroundings.planner(conceal);
+            Ok(Runnable { plan, submission: job.to_json(), planner, _scratch: scratch })
+        };
+        prepare().map_err(|error| self.source.locate(&error))
+    }
+}
+
+/// A text file as any editor saves it.
+pub(crate) fn read_text(path: &Path) -> io::Result<String> {
+    let file = std::fs::File::open(path)?;
+    let decoded = encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(file);
+    let mut text = String::new();
+    match decoded.take(MAX_BYTES + 1).read_to_string(&mut text)? as u64 {
+        ..=MAX_BYTES => Ok(text),
+        _ => Err(io::Error::other(format!("it may have {MAX_BYTES} bytes"))),
     }
 }
 
@@ -118,19 +166,23 @@ fn parse_resource(job: &Value) -> Result<(String, StreamJobSpec), JobError> {
         let rule = "the job needs a name of lower-case letters, digits and inner hyphens";
         root.key("metadata").key("name").error(rule)
     })?;
-    let spec = serde_path_to_error::deserialize(&job["spec"]).map_err(|error| {
+    Ok((name.to_owned(), decode(&job["spec"], &At::spec())?))
+}
+
+/// Decodes what is written `at` some place.
+pub(crate) fn decode<'a, T: Deserialize<'a>>(written: &'a Value, at: &At) -> Result<T, JobError> {
+    serde_path_to_error::deserialize(written).map_err(|error| {
         let levels = error.path().iter().filter_map(|segment| match segment {
             Segment::Seq { index } => Some(Level::Index(*index)),
             Segment::Map { key } => Some(Level::Key(key.clone())),
             Segment::Enum { .. } | Segment::Unknown => None,
         });
-        At(At::spec().0.into_iter().chain(levels).collect()).error(with_remedy(error.inner()))
-    })?;
-    Ok((name.to_owned(), spec))
+        at.down(levels).error(with_remedy(error.inner()))
+    })
 }
 
 /// Adds the way out to the libraries' messages about YAML's usual traps.
-fn with_remedy(problem: &impl fmt::Display) -> String {
+pub(crate) fn with_remedy(problem: &impl fmt::Display) -> String {
     const REMEDIES: [(&str, &str); 4] = [
         ("scanning an alias", "; put SQL that starts with `*` in quotes"),
         ("mapping values are not allowed", "; put text that holds `: ` in quotes"),
@@ -144,7 +196,7 @@ fn with_remedy(problem: &impl fmt::Display) -> String {
 
 impl SourceText {
     fn locate(&self, error: &JobError) -> FileError {
-        self.error_at(yaml::line_of(&self.text, self.document, &error.at.0), error.to_string())
+        self.error_at(yaml::line_of(&self.text, self.document, &error.at.levels), error.to_string())
     }
 
     fn error_at(&self, line: Option<usize>, message: String) -> FileError {

@@ -1,6 +1,7 @@
 //! Mistakes in a job, each tied to the field that holds it.
 
 use std::fmt;
+use std::sync::Arc;
 
 use millrace_connectors::SettingError;
 use millrace_crds::yaml::Level;
@@ -17,7 +18,11 @@ pub struct JobError {
 
 /// The way to a field of the resource.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct At(pub Vec<Level>);
+pub(crate) struct At {
+    pub levels: Vec<Level>,
+    /// Within a composite, the step that uses it. The same field may be right for another.
+    user: Option<Arc<str>>,
+}
 
 impl At {
     pub fn spec() -> Self {
@@ -25,15 +30,29 @@ impl At {
     }
 
     pub fn key(&self, name: &str) -> Self {
-        Self([&self.0[..], &[Level::Key(name.to_owned())]].concat())
+        self.down([Level::Key(name.to_owned())])
     }
 
     pub fn index(&self, index: usize) -> Self {
-        Self([&self.0[..], &[Level::Index(index)]].concat())
+        self.down([Level::Index(index)])
+    }
+
+    pub fn down(&self, levels: impl IntoIterator<Item = Level>) -> Self {
+        let mut deeper = self.clone();
+        deeper.levels.extend(levels);
+        deeper
+    }
+
+    pub fn used_by(&self, step: &str) -> Self {
+        Self { user: Some(step.into()), ..self.clone() }
     }
 
     pub fn error(&self, message: impl fmt::Display) -> JobError {
-        JobError { at: self.clone(), message: message.to_string() }
+        let message = match &self.user {
+            Some(step) => format!("{message} (as used by `{step}`)"),
+            None => message.to_string(),
+        };
+        JobError { at: self.clone(), message }
     }
 
     /// Places the outcome of checking this field.
@@ -67,7 +86,7 @@ impl At {
 
 impl fmt::Display for At {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().enumerate().try_for_each(|(depth, level)| match level {
+        self.levels.iter().enumerate().try_for_each(|(depth, level)| match level {
             Level::Key(name) if depth == 0 => f.write_str(name),
             Level::Key(name) => write!(f, ".{name}"),
             Level::Index(index) => write!(f, "[{index}]"),

@@ -1,34 +1,97 @@
-//! The values of a job's parameters, and the settings that may hold them.
+//! The values of parameters, and the settings that may hold them.
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 use std::time::Duration;
 
-use arrow::datatypes::{DataType, SchemaRef};
-use millrace_crds::{Count, Parameter};
-use millrace_formats::parse_timestamp;
-use millrace_sql::{Parameters, ScalarValue, Scope, TIMESTAMP, parse_type, suggestion, type_name};
+use arrow::datatypes::SchemaRef;
+use millrace_crds::{AnyValue, CompositeParameter, Count};
+use millrace_sql::{Parameters, Scope, suggestion};
 use serde_json::Value;
 
+use crate::binding::{Binding, Declaration};
 use crate::error::{At, Result};
+use crate::secrets::Secrets;
 use crate::span;
+use crate::submission::{Kept, Submission};
 
-/// Each parameter, as text for `$(NAME)` and as a typed value for `$NAME`.
-#[derive(Default)]
+/// Each level of composites could otherwise multiply the size of a value.
+const MAX_FILLED_BYTES: usize = 1 << 20;
+
+/// The parameters that a step sees: as text for `$(NAME)`, and as typed values for `$NAME`.
+#[derive(Clone)]
 pub(crate) struct Bindings {
-    texts: BTreeMap<String, String>,
+    bound: BTreeMap<String, Binding>,
     values: Parameters,
+    pub secrets: Arc<Secrets>,
 }
 
 impl Bindings {
-    pub fn new(parameters: &BTreeMap<String, Parameter>, at: &At) -> Result<Self> {
-        let mut bindings = Self::default();
-        for (name, parameter) in parameters {
-            let (text, value) = bind(name, parameter, &at.key(name))?;
-            bindings.texts.insert(name.clone(), text);
-            bindings.values.insert(name.clone(), value);
+    /// Those of the job itself.
+    pub fn new(job: &Submission, secrets: Arc<Secrets>) -> Result<Self> {
+        let mut bindings = Self { bound: BTreeMap::new(), values: Parameters::new(), secrets };
+        for (name, parameter) in &job.spec.parameters {
+            let at = At::spec().key("parameters").key(name);
+            let (value, default) = (parameter.value.as_ref(), parameter.default.as_ref());
+            let declared = Declaration::new(name, parameter.data_type.as_deref(), default, &at)?;
+            let binding = match (Kept::of(parameter, &at)?, value, default) {
+                (Some((Kept::InConfigMap(key), at)), ..) => {
+                    let text = job.text_of(key, &at)?.trim_end_matches(['\r', '\n']);
+                    declared.bind(&text.into(), &at)?
+                }
+                (Some((Kept::InSecret(key), at)), ..) => {
+                    bindings.secrets.note(&key.name, &at)?;
+                    declared.bind_secret(bindings.secrets.value_of(name), &at)?
+                }
+                (None, Some(value), _) => declared.bind(&value.0, &at.key("value"))?,
+                (None, None, Some(default)) => declared.bind(&default.0, &at.key("default"))?,
+                (None, None, None) => {
+                    return Err(at.error(format!(
+                        "this parameter has no value; give it `value`, `valueFrom` or `default`, \
+                         or use `--set {name}=...`"
+                    )));
+                }
+            };
+            bindings.insert(name, binding);
         }
         Ok(bindings)
+    }
+
+    /// Adds a composite's parameter, with what a use has `given` among the parameters of `user`.
+    pub fn pass(
+        &mut self,
+        name: &str,
+        (parameter, at): (&CompositeParameter, &At),
+        (given, given_at): (Option<&AnyValue>, &At),
+        user: &Self,
+    ) -> Result<()> {
+        let default = parameter.default.as_ref();
+        let declared = Declaration::new(name, parameter.data_type.as_deref(), default, at)?;
+        let binding = match (given, default) {
+            (Some(AnyValue(Value::String(setting))), _) => {
+                let passed_on = setting.strip_prefix("$(").and_then(|rest| rest.strip_suffix(')'));
+                let passed_on = passed_on.and_then(|name| user.values.get(name));
+                let declared = declared.or_type_of(passed_on);
+                match user.fill(setting, given_at)? {
+                    (text, false) => declared.bind(&text.into(), given_at)?,
+                    (text, true) => {
+                        let text = self.secrets.are_known().then_some(&*text);
+                        declared.bind_secret(text, given_at)?
+                    }
+                }
+            }
+            (Some(AnyValue(value)), _) => declared.bind(value, given_at)?,
+            (None, Some(AnyValue(default))) => declared.bind(default, &at.key("default"))?,
+            (None, None) => return Err(given_at.error("give this parameter a value")),
+        };
+        self.insert(name, binding);
+        Ok(())
+    }
+
+    fn insert(&mut self, name: &str, binding: Binding) {
+        self.values.insert(name.to_owned(), binding.value.clone());
+        self.bound.insert(name.to_owned(), binding);
     }
 
     /// What SQL over rows of `schema` can see.
@@ -38,7 +101,15 @@ impl Bindings {
 
     /// A setting with each `$(NAME)` filled in. `$$(` stands for `$(` itself.
     pub fn text(&self, setting: &str, at: &At) -> Result<String> {
-        let mut filled = String::new();
+        match self.fill(setting, at)? {
+            (text, false) => Ok(text),
+            (text, true) => self.secrets.admit(text, at),
+        }
+    }
+
+    /// The text, and whether part of it comes from a Secret.
+    fn fill(&self, setting: &str, at: &At) -> Result<(String, bool)> {
+        let (mut filled, mut is_secret) = (String::new(), false);
         let mut rest = setting;
         while let Some((before, after)) = rest.split_once("$(") {
             filled.push_str(before);
@@ -49,13 +120,18 @@ impl Bindings {
             }
             let (name, after) =
                 after.split_once(')').ok_or_else(|| at.error("`$(` is not closed"))?;
-            filled.push_str(self.texts.get(name).ok_or_else(|| {
-                let hint = suggestion(name, self.texts.keys().map(String::as_str));
+            let binding = self.bound.get(name).ok_or_else(|| {
+                let hint = suggestion(name, self.bound.keys().map(String::as_str));
                 at.error(format!("`$({name})` is not among the job's `parameters`{hint}"))
-            })?);
+            })?;
+            filled.push_str(&binding.text);
+            if filled.len() > MAX_FILLED_BYTES {
+                return Err(at.error(format!("this would grow past {MAX_FILLED_BYTES} bytes")));
+            }
+            is_secret |= binding.is_secret;
             rest = after;
         }
-        Ok(filled + rest)
+        Ok((filled + rest, is_secret))
     }
 
     pub fn texts(&self, settings: &[String], at: &At) -> Result<Vec<String>> {
@@ -91,43 +167,4 @@ pub(crate) fn scalar_text(value: &Value, at: &At) -> Result<String> {
         Value::Bool(_) | Value::Number(_) => Ok(value.to_string()),
         _ => Err(at.error("this must be a string, a number or a boolean")),
     }
-}
-
-fn bind(name: &str, parameter: &Parameter, at: &At) -> Result<(String, ScalarValue)> {
-    let is_word = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    if !is_word || !name.starts_with(|c: char| !c.is_ascii_digit()) {
-        return Err(
-            at.error("a parameter's name is letters, digits and `_`, and starts with no digit")
-        );
-    }
-    let (given, given_at) = match (&parameter.value, &parameter.default) {
-        (Some(value), _) => (value, at.key("value")),
-        (None, Some(default)) => (default, at.key("default")),
-        (None, None) => {
-            return Err(at.error(format!(
-                "this parameter has no value; give it `value` or `default`, or use `--set {name}=...`"
-            )));
-        }
-    };
-    let data_type = match (&parameter.data_type, &parameter.default.as_ref().unwrap_or(given).0) {
-        (Some(declared), _) => at.key("type").check(parse_type(declared))?,
-        (None, Value::Bool(_)) => DataType::Boolean,
-        (None, Value::Number(number)) if number.is_i64() => DataType::Int64,
-        (None, Value::Number(_)) => DataType::Float64,
-        (None, _) => DataType::Utf8,
-    };
-    if given.0.is_f64() && matches!(data_type, DataType::Utf8 | DataType::Decimal128(..)) {
-        return Err(
-            given_at.error("YAML may round this number or drop its zeros; put it in quotes")
-        );
-    }
-    let text = scalar_text(&given.0, &given_at)?;
-    let value = match data_type == TIMESTAMP {
-        true => {
-            ScalarValue::TimestampNanosecond(Some(given_at.check(parse_timestamp(&text))?), None)
-        }
-        false => ScalarValue::try_from_string(text.clone(), &data_type)
-            .map_err(|_| given_at.error(format!("this is not a {}", type_name(&data_type))))?,
-    };
-    Ok((text, value))
 }

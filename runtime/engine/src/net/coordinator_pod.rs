@@ -9,6 +9,7 @@ use bytes::Bytes;
 use futures::{FutureExt, StreamExt};
 use millrace_dataflow::Planner;
 use millrace_state::{Store, StoreError};
+use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::{Status, Streaming};
@@ -20,31 +21,40 @@ use super::server::{self, Calls, Items};
 use super::transport::{from_binary, from_json, session_item, session_messages};
 use super::transport::{to_binary, to_json, to_status};
 use crate::coordinator::Coordinator;
-use crate::{Activity, JobReport};
+use crate::job::Revisions;
+use crate::{Activity, Definition, JobReport};
 
 /// A coordinator that waits for its store still answers, with the report that says so.
 const SUBMIT_PATIENCE: Duration = Duration::from_secs(1);
 
 /// Coordinates the job whose store is in `state`, until `shutdown` and a last checkpoint.
+///
+/// The texts of its reports pass through `redact`, as they end up in the job's status.
 pub async fn run_coordinator(
     state: &Path,
     planner: Planner,
     token: Token,
+    redact: fn(&str) -> String,
     shutdown: impl Future<Output = ()>,
 ) -> anyhow::Result<()> {
     let ports = Ports::bind().await?;
     let shutdown = shutdown.shared();
     let (_always, is_ready) = watch::channel(true);
     let work = async {
-        let started = match Store::in_directory(state)?.claim().await {
-            Ok(tenure) => Coordinator::start(tenure, planner, shutdown.clone()).await,
-            Err(error) => Err(error),
+        let store = Store::in_directory(state)?;
+        let start = async {
+            let tenure = store.claim().await?;
+            let newest = tenure.load().await?.map(|manifest| manifest.definition);
+            let (coordinator, coordinating) =
+                Coordinator::start(tenure, planner, shutdown.clone()).await?;
+            let revisions = Mutex::new(Revisions { newest });
+            Ok::<_, StoreError>((Served { coordinator, revisions, redact }, coordinating))
         };
-        let error = match started {
-            Ok((coordinator, coordinating)) => {
+        let error = match start.await {
+            Ok((served, coordinating)) => {
                 return tokio::select! {
                     outcome = coordinating => outcome.map(drop).map_err(Into::into),
-                    outcome = server::serve(ports.flight, token, coordinator) => outcome,
+                    outcome = server::serve(ports.flight, token, served) => outcome,
                 };
             }
             Err(error) if error.is_lasting() => error,
@@ -62,24 +72,40 @@ pub async fn run_coordinator(
     }
 }
 
+/// A coordinator, as the controller and the workers reach it.
+struct Served {
+    coordinator: Coordinator,
+    revisions: Mutex<Revisions>,
+    redact: fn(&str) -> String,
+}
+
+impl Served {
+    /// The report has a generation only once this very definition runs.
+    async fn submit(&self, definition: Definition) -> Result<JobReport, Status> {
+        let generation = definition.generation;
+        let definition = self.revisions.lock().number(definition);
+        let revision = definition.generation;
+        let submit = self.coordinator.submit(definition);
+        let is_taken = tokio::time::timeout(SUBMIT_PATIENCE, submit).await.is_ok();
+        let report = self.coordinator.report().redacted(self.redact);
+        if !is_taken && !matches!(report.activity, Activity::Recovering(_)) {
+            // The report is still about an earlier definition.
+            return Err(Status::unavailable("the coordinator is busy"));
+        }
+        let generation = (report.generation == Some(revision)).then_some(generation);
+        Ok(JobReport { generation, ..report })
+    }
+}
+
 #[async_trait]
-impl Calls for Coordinator {
+impl Calls for Served {
     async fn action(&self, action: Action) -> Result<Bytes, Status> {
         match &*action.r#type {
-            SUBMIT => {
-                let submit = self.submit(from_json(&action.body)?);
-                let is_taken = tokio::time::timeout(SUBMIT_PATIENCE, submit).await.is_ok();
-                match self.report() {
-                    report if is_taken || matches!(report.activity, Activity::Recovering(_)) => {
-                        Ok(to_json(&report))
-                    }
-                    // The report is still about an earlier definition.
-                    _ => Err(Status::unavailable("the coordinator is busy")),
-                }
-            }
+            SUBMIT => Ok(to_json(&self.submit(from_json(&action.body)?).await?)),
             CALL => {
                 let (epoch, request) = from_binary(&action.body)?;
-                Ok(to_binary(&self.services().call(epoch, request).await.map_err(to_status)?))
+                let answer = self.coordinator.services().call(epoch, request).await;
+                Ok(to_binary(&answer.map_err(to_status)?))
             }
             _ => Err(Status::unimplemented("unknown action")),
         }
@@ -90,7 +116,8 @@ impl Calls for Coordinator {
         mut items: Streaming<FlightData>,
     ) -> Result<Items<FlightData>, Status> {
         let first = items.message().await?.ok_or_else(|| Status::aborted("no registration"))?;
-        let commands = self.join(from_json(&first.app_metadata)?, session_messages(items));
+        let commands =
+            self.coordinator.join(from_json(&first.app_metadata)?, session_messages(items));
         Ok(UnboundedReceiverStream::new(commands).map(|command| Ok(session_item(&command))).boxed())
     }
 }

@@ -1,0 +1,47 @@
+//! Keeps the values of parameters that come from Secrets out of all that this process says.
+//!
+//! The planner's messages cannot hold one. Those of a running job can, as when a library names
+//! the address that it failed to reach.
+
+use std::io::{self, Write};
+use std::sync::{PoisonError, RwLock};
+
+const MASK: &str = "[secret]";
+
+/// A message may quote just a part of a value, such as the token in a URL. Shorter parts are
+/// words like `https`.
+const SHORTEST_PART: usize = 8;
+
+/// Longest first, so that masking one leaves no rest of another.
+static CONCEALED: RwLock<Vec<String>> = RwLock::new(Vec::new());
+
+pub fn conceal(value: &str) {
+    let parts = value.split(|c: char| !c.is_alphanumeric());
+    let parts = parts.filter(|part| part.len() >= SHORTEST_PART);
+    let mut concealed = CONCEALED.write().unwrap_or_else(PoisonError::into_inner);
+    for text in parts.chain([value]).filter(|text| !text.is_empty()) {
+        // URLs come back with their hosts in lower case.
+        concealed.extend([text.to_owned(), text.to_lowercase()]);
+    }
+    concealed.sort_by(|a, b| (b.len(), b).cmp(&(a.len(), a)));
+    concealed.dedup();
+}
+
+pub fn redact(text: &str) -> String {
+    let concealed = CONCEALED.read().unwrap_or_else(PoisonError::into_inner);
+    concealed.iter().fold(text.to_owned(), |text, value| text.replace(value, MASK))
+}
+
+/// Standard error, for a log that writes each event at once.
+pub struct RedactedStderr;
+
+impl Write for RedactedStderr {
+    fn write(&mut self, event: &[u8]) -> io::Result<usize> {
+        io::stderr().write_all(redact(&String::from_utf8_lossy(event)).as_bytes())?;
+        Ok(event.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stderr().flush()
+    }
+}
