@@ -23,6 +23,7 @@ TICKS = [
     {"name": "ticks", "source": {"generate": {"every": "100ms"}}},
     {"name": "out", "sink": {"discard": {}}},
 ]
+PRINT = {"name": "out", "sink": {"print": {}}}
 
 
 @pytest.fixture
@@ -51,6 +52,12 @@ def nodes_of(pods: list[Object]) -> list[str]:
 def claims_of(pod: Object) -> list[str]:
     sources = (volume.get("persistentVolumeClaim") for volume in pod["spec"].get("volumes", []))
     return [source["claimName"] for source in sources if source]
+
+
+def create_claim(cluster: Cluster, name: str) -> None:
+    claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    kind = {"apiVersion": "v1", "kind": "PersistentVolumeClaim"}
+    cluster.apply(kind | {"metadata": {"name": name}, "spec": claim})
 
 
 def await_gone(cluster: Cluster, name: str) -> None:
@@ -353,9 +360,7 @@ def test_workers_run_on_until_those_of_a_new_image_can(cluster: Cluster) -> None
 
 
 def test_a_finite_job_completes_and_keeps_its_dead_letters(cluster: Cluster) -> None:
-    claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
-    kind = {"apiVersion": "v1", "kind": "PersistentVolumeClaim"}
-    cluster.apply(kind | {"metadata": {"name": "mine"}, "spec": claim})
+    create_claim(cluster, "mine")
     checkpoint = {"volume": {"claimName": "mine", "onDelete": "Delete"}}
     steps = [
         {"name": "texts", "source": {"values": ["1", "two", "3"]}},
@@ -385,3 +390,92 @@ def test_a_finite_job_completes_and_keeps_its_dead_letters(cluster: Cluster) -> 
     cluster.kubectl("delete", "streamjob", "finite")
     await_gone(cluster, "finite")
     assert "deletionTimestamp" not in cluster.get("pvc", "mine")["metadata"]
+
+
+def config_map(name: str, data: dict[str, str]) -> Object:
+    return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": data}
+
+
+def await_printed(cluster: Cluster, name: str, text: str) -> None:
+    def logs() -> list[str]:
+        return [cluster.kubectl("logs", name_of(pod)) for pod in cluster.pods(name, "main")]
+
+    eventually(f"{name} to print {text}", lambda: any(text in log for log in logs()))
+
+
+def message_of(status: Object) -> str:
+    return status["conditions"][0]["message"]
+
+
+def test_an_edited_config_map_reaches_the_job_like_an_edited_spec(cluster: Cluster) -> None:
+    def share(select: str, factor: str) -> None:
+        composite = yaml.safe_dump({"steps": [{"name": "compute", "select": select}]})
+        cluster.apply(config_map("shared", {"composite": composite, "factor": factor}))
+
+    factor = {"configMapKeyRef": {"name": "shared", "key": "factor"}}
+    manifest = job(
+        "sharing",
+        parameters={"factor": {"type": "bigint", "valueFrom": factor}},
+        composites={"c": {"configMapKeyRef": {"name": "shared", "key": "composite"}}},
+        steps=[TICKS[0], {"name": "used", "use": {"composite": "c"}}, PRINT],
+    )
+    cluster.apply(manifest)
+    status = cluster.await_reason("sharing", "ConfigMapMissing")
+    assert status["phase"] == "Pending" and "shared" in message_of(status)
+
+    share("$factor * 2 as n", "21")
+    cluster.await_ready("sharing")
+    await_printed(cluster, "sharing", '{"n":42}')
+    pods = set(map(name_of, cluster.pods("sharing")))
+    share("sqe as n", "21")
+    status = cluster.await_reason("sharing", "InvalidSpec")
+    assert status["phase"] == "Running" and "in the ConfigMap `shared`" in message_of(status)
+    share("$factor * 3 as n", "100")
+    await_printed(cluster, "sharing", '{"n":300}')
+    assert set(map(name_of, cluster.pods("sharing"))) == pods
+
+    # A new coordinator must tell the next edit from the one that its checkpoint holds.
+    cluster.kubectl("delete", "pod", name_of(cluster.coordinator("sharing")))
+    share("$factor * 3 as n", "7")
+    await_printed(cluster, "sharing", '{"n":21}')
+    cluster.await_ready("sharing")
+
+
+def test_an_edit_brings_in_files_and_secrets_and_shows_no_value(
+    installation: Cluster, cluster: Cluster
+) -> None:
+    salt = "Tr0ub4dor-and-3"
+    cluster.apply(job("salted", steps=[TICKS[0], PRINT]))
+    cluster.apply(config_map("words", {"a.txt": "north\n"}))
+    create_claim(cluster, "results")
+    cluster.await_ready("salted")
+    before = set(map(name_of, cluster.pods("salted")))
+
+    words = {"name": "words", "source": {"file": {"path": "etc/*.txt"}}}
+    mixed = {"name": "mixed", "select": "reverse(concat($salt, line)) as text"}
+    saved = {"name": "saved", "from": ["mixed"], "sink": {"file": {"path": "opt/results"}}}
+    cluster.edit(
+        "salted",
+        parameters={"salt": {"valueFrom": {"secretKeyRef": {"name": "keys", "key": "salt"}}}},
+        files=[
+            {"path": "etc", "configMap": "words"},
+            {"path": "opt/results", "claim": "results", "writable": True},
+        ],
+        steps=[TICKS[0], words, mixed, PRINT, saved],
+    )
+    assert 'secret "keys" not found' in message_of(cluster.await_reason("salted", "MountFailed"))
+    assert before < set(map(name_of, cluster.pods("salted"))), "the version before runs on"
+
+    cluster.kubectl("create", "secret", "generic", "keys", f"--from-literal=salt={salt}")
+    cluster.await_ready("salted")
+    await_printed(cluster, "salted", f"{salt}north"[::-1])
+
+    failing = {"name": "cast", "onError": "fail", "select": "cast(concat(seq, $salt) as int)"}
+    cluster.edit("salted", steps=[TICKS[0], failing, PRINT])
+    assert "[secret]" in message_of(cluster.await_reason("salted", "Failed"))
+    shown = [
+        cluster.kubectl("get", "streamjobs,deployments,pods,configmaps,events", "-oyaml"),
+        installation.kubectl("logs", f"deployment/{RELEASE}-controller"),
+        *(cluster.kubectl("logs", name_of(pod)) for pod in cluster.pods("salted")),
+    ]
+    assert not any(salt in text for text in shown)
