@@ -10,6 +10,7 @@ mod error;
 mod format;
 mod json_type;
 mod records;
+mod rules;
 mod secret;
 #[cfg(test)]
 mod testing;
@@ -24,5 +25,7 @@ pub use error::FormatError;
 pub use format::{CsvOptions, Format};
 pub use json_type::*;
 pub use records::{Records, RecordsBuilder};
+pub use rules::Rules;
 pub use secret::Secret;
 pub use web::{http_client, tls_config};
+pub use {decode::TimeFormat, decode::documents::*, encode::to_json};

@@ -15,6 +15,11 @@ use datafusion_sql::planner::{ParserOptions, SqlToRel};
 
 use crate::ambient::Ambient;
 use crate::types::Spellings;
+use crate::{functions, json};
+
+/// Other engines' names for functions, and DataFusion's.
+const ALIASES: &[(&str, &str)] =
+    &[("regexp_matches", "regexp_like"), ("string_split", "string_to_array")];
 
 static CATALOG: LazyLock<Catalog> = LazyLock::new(Catalog::new);
 
@@ -26,8 +31,14 @@ pub(crate) fn translator() -> SqlToRel<'static, Catalog> {
     SqlToRel::new_with_options(&CATALOG, options)
 }
 
+/// Whether the function called `name` has a lambda among its arguments.
+pub(crate) fn takes_lambda(name: &str) -> bool {
+    CATALOG.get_higher_order_meta(name).is_some()
+}
+
 pub(crate) struct Catalog {
     scalars: HashMap<String, Arc<ScalarUDF>>,
+    higher_order: HashMap<String, Arc<HigherOrderUDF>>,
     aggregates: HashMap<String, Arc<AggregateUDF>>,
     planners: Vec<Arc<dyn ExprPlanner>>,
     options: ConfigOptions,
@@ -38,12 +49,21 @@ impl Catalog {
         // Ours come last, to replace the clocks that DataFusion stops at planning.
         let scalars = (datafusion_functions::all_default_functions().into_iter())
             .chain(datafusion_functions_nested::all_default_nested_functions())
-            .chain(Ambient::functions());
+            .chain(Ambient::functions())
+            .chain(functions::all())
+            .chain(json::functions());
+        let mut scalars = by_name(scalars, |f| (f.name(), f.aliases()));
+        for &(alias, name) in ALIASES {
+            scalars.insert(alias.to_owned(), scalars[name].clone());
+        }
+        let higher_order = datafusion_functions_nested::all_default_higher_order_functions();
         let aggregates = datafusion_functions_aggregate::all_default_aggregate_functions();
         Self {
-            scalars: by_name(scalars, |f| (f.name(), f.aliases())),
+            scalars,
+            higher_order: by_name(higher_order, |f| (f.name(), f.aliases())),
             aggregates: by_name(aggregates, |f| (f.name(), f.aliases())),
             planners: vec![
+                Arc::new(json::JsonPlanner),
                 Arc::new(core::planner::CoreFunctionPlanner::default()),
                 Arc::new(NestedFunctionPlanner),
                 Arc::new(FieldAccessPlanner),
@@ -87,8 +107,8 @@ impl ContextProvider for Catalog {
         self.scalars.get(&name.to_lowercase()).cloned()
     }
 
-    fn get_higher_order_meta(&self, _: &str) -> Option<Arc<HigherOrderUDF>> {
-        None
+    fn get_higher_order_meta(&self, name: &str) -> Option<Arc<HigherOrderUDF>> {
+        self.higher_order.get(&name.to_lowercase()).cloned()
     }
 
     fn get_aggregate_meta(&self, name: &str) -> Option<Arc<AggregateUDF>> {
@@ -112,7 +132,7 @@ impl ContextProvider for Catalog {
     }
 
     fn higher_order_function_names(&self) -> Vec<String> {
-        Vec::new()
+        self.higher_order.keys().cloned().collect()
     }
 
     fn udaf_names(&self) -> Vec<String> {

@@ -3,6 +3,7 @@
 use arrow::error::ArrowError;
 use datafusion_common::DataFusionError;
 use datafusion_sql::sqlparser::parser::ParserError;
+use millrace_formats::json_type;
 
 /// SQL that cannot be parsed, typed or evaluated.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -15,7 +16,7 @@ impl From<DataFusionError> for SqlError {
     fn from(error: DataFusionError) -> Self {
         match error.find_root() {
             DataFusionError::ArrowError(cause, _) => Self(cause.to_string()),
-            root => Self(root.message().trim_end().to_owned()),
+            root => Self(root.message().trim_end().replace(&json_type().to_string(), "json")),
         }
     }
 }

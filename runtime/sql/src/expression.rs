@@ -14,6 +14,7 @@ use millrace_dataflow::Channel;
 use crate::ambient::Ambient;
 use crate::error::Result;
 use crate::types::canonical;
+use crate::{checked, json};
 
 /// A typed expression, with the name of the column that it gives. It reads columns by name.
 #[derive(Clone, Debug, PartialEq)]
@@ -26,7 +27,8 @@ pub struct Expression {
 impl Expression {
     /// Finishes a tree whose types have been coerced.
     pub(crate) fn new(tree: Expr, name: String, schema: &Arc<DFSchema>) -> Result<Self> {
-        let tree = simplifier(schema).simplify(tree.unalias_nested().data)?;
+        let tree = checked::guard_constants(tree.unalias_nested().data, schema)?;
+        let tree = simplifier(schema).simplify(tree)?;
         let data_type = tree.get_type(schema)?;
         let wanted = canonical(&data_type);
         Ok(Self { tree, name, data_type }.cast(wanted))
@@ -80,7 +82,9 @@ impl Expression {
         if data_type == self.data_type {
             return self;
         }
-        Self { tree: cast(self.tree, data_type.clone()), data_type, ..self }
+        let tree = cast(self.tree, data_type.clone());
+        let tree = json::lower_cast(&tree, |_| Some(self.data_type)).unwrap_or(tree);
+        Self { tree, data_type, name: self.name }
     }
 
     /// The names of the columns that it reads.

@@ -7,6 +7,7 @@ use arrow::compute::{cast, concat};
 use arrow::datatypes::{DataType, SchemaRef};
 use datafusion_common::DFSchema;
 use datafusion_common::tree_node::{Transformed, TreeNode};
+use datafusion_expr::Expr;
 use datafusion_expr::execution_props::ExecutionProps;
 use datafusion_physical_expr::expressions::BinaryExpr;
 use datafusion_physical_expr::{PhysicalExpr, create_physical_expr};
@@ -15,6 +16,7 @@ use millrace_dataflow::{Batch, Channel, Rejection};
 use crate::ambient::Ambient;
 use crate::contain::contain;
 use crate::error::Result;
+use crate::json::Members;
 use crate::{Expression, checked, schema_of};
 
 /// Expressions, checked against the columns that they will be given.
@@ -39,15 +41,18 @@ impl Program {
 
     /// The program as one channel runs it.
     pub fn evaluator(&self, channel: Channel) -> Result<Evaluator> {
-        let compile = |expression: &Expression| {
+        let mut members = Members::new(self.input.inner().clone());
+        let column = |expression: &Expression| {
             let operands = expression.reads().map(|name| self.input.as_arrow().index_of(name));
+            let tree = members.take_over(expression.tree.clone())?;
             Ok(Column {
-                compiled: compile(expression, &self.input, channel)?,
+                compiled: compile_tree(tree, &members.schema().try_into()?, channel)?,
                 data_type: expression.data_type().clone(),
                 operands: (!expression.is_column()).then(|| operands.collect()).transpose()?,
             })
         };
-        Ok(Evaluator { columns: self.expressions.iter().map(compile).collect::<Result<_>>()? })
+        let columns = self.expressions.iter().map(column).collect::<Result<_>>()?;
+        Ok(Evaluator { members, columns })
     }
 }
 
@@ -56,7 +61,11 @@ pub(crate) fn compile(
     input: &DFSchema,
     channel: Channel,
 ) -> Result<Arc<dyn PhysicalExpr>> {
-    let tree = expression.tree.clone().transform_up(|node| {
+    compile_tree(expression.tree.clone(), input, channel)
+}
+
+fn compile_tree(tree: Expr, input: &DFSchema, channel: Channel) -> Result<Arc<dyn PhysicalExpr>> {
+    let tree = tree.transform_up(|node| {
         let replacement =
             Ambient::in_channel(&node, channel).or_else(|| checked::rewrite(&node, input));
         Ok(replacement.map_or(Transformed::no(node), Transformed::yes))
@@ -72,6 +81,7 @@ pub(crate) fn compile(
 
 /// A [`Program`] in one channel.
 pub struct Evaluator {
+    members: Members,
     columns: Vec<Column>,
 }
 
@@ -89,7 +99,8 @@ impl Evaluator {
         batch: Batch,
         rejected: &mut Vec<Rejection>,
     ) -> Result<(Batch, Vec<ArrayRef>)> {
-        if let Ok(columns) = self.evaluate_all(&batch.rows) {
+        let input = self.members.add_to(&batch.rows)?;
+        if let Ok(columns) = self.evaluate_all(&input) {
             return Ok((batch, columns));
         }
         let mut survives = vec![true; batch.len()];
@@ -97,7 +108,7 @@ impl Evaluator {
         // One bad row fails a whole stretch, so halve each failing stretch until it is that row.
         let mut stretches = Vec::from_iter(std::iter::once(0..batch.len()));
         while let Some(rows) = stretches.pop() {
-            match self.evaluate_all(&batch.rows.slice(rows.start, rows.len())) {
+            match self.evaluate_all(&input.slice(rows.start, rows.len())) {
                 Ok(columns) => pieces.push(columns),
                 Err(error) if rows.len() == 1 => {
                     survives[rows.start] = false;

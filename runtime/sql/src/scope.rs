@@ -7,7 +7,7 @@ use arrow::datatypes::{DataType, Schema, SchemaRef};
 use datafusion_common::tree_node::{Transformed, TreeNode};
 use datafusion_common::{DFSchema, ScalarValue, plan_err};
 use datafusion_expr::utils::find_aggregate_exprs;
-use datafusion_expr::{Expr, lit};
+use datafusion_expr::{Expr, ExprSchemable, lit};
 use datafusion_sql::planner::PlannerContext;
 use datafusion_sql::sqlparser::ast::{self, SelectItem, WildcardAdditionalOptions};
 use datafusion_sql::sqlparser::parser::Parser;
@@ -16,8 +16,9 @@ use crate::catalog::translator;
 use crate::error::Result;
 use crate::expression::simplifier;
 use crate::names::resolve_column;
-use crate::syntax::{default_name, parse, require_shallow, resolve_columns};
-use crate::{Expression, SqlError, literals, suggestion, type_name};
+use crate::resolve::resolve_names;
+use crate::syntax::{default_name, parse, require_shallow};
+use crate::{Expression, SqlError, json, operands, suggestion, type_name};
 
 /// The values that SQL reads as `$NAME`.
 pub type Parameters = BTreeMap<String, ScalarValue>;
@@ -95,9 +96,10 @@ impl<'a> Scope<'a> {
     pub(crate) fn translate(&self, written: &ast::Expr) -> Result<(Expr, String)> {
         require_shallow(written)?;
         let mut syntax = written.clone();
-        resolve_columns(&mut syntax, self.schema.as_arrow())?;
+        resolve_names(&mut syntax, self.schema.as_arrow())?;
         let name = default_name(written, &syntax);
         let tree = translator().sql_to_expr(syntax, &self.schema, &mut PlannerContext::new())?;
+        let tree = operands::keep_fractions_exact(tree, &self.schema)?;
         let tree = tree.transform_up(|node| self.bind(node))?.data;
         Ok((simplifier(&self.schema).coerce(tree, &self.schema)?, name))
     }
@@ -118,8 +120,10 @@ impl<'a> Scope<'a> {
                 plan_err!("`unnest` is a step of its own, as in `unnest: tags as tag`")
             }
             _ => {
-                literals::adapt_operands(&mut node, &self.schema);
-                Ok(Transformed::yes(node))
+                operands::adapt(&mut node, &self.schema);
+                let lowered =
+                    json::lower_cast(&node, |operand| operand.get_type(&self.schema).ok());
+                Ok(Transformed::yes(lowered.unwrap_or(node)))
             }
         }
     }

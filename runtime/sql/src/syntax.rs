@@ -2,15 +2,14 @@
 
 use std::ops::ControlFlow;
 
-use arrow::datatypes::Schema;
-use datafusion_sql::sqlparser::ast::{self, FunctionArguments, Ident, Visit, Visitor};
-use datafusion_sql::sqlparser::dialect::GenericDialect;
+use datafusion_sql::sqlparser::ast::BinaryOperator::{Arrow, LongArrow};
+use datafusion_sql::sqlparser::ast::{self, Visit, Visitor};
 use datafusion_sql::sqlparser::parser::{Parser, ParserError};
 use datafusion_sql::sqlparser::tokenizer::Token;
 
 use crate::SqlError;
+use crate::dialect::Millrace;
 use crate::error::Result;
-use crate::names::resolve_column;
 
 /// Bounds the size of a syntax tree, as even dropping one recurses.
 const MAX_BYTES: usize = 64 * 1024;
@@ -26,7 +25,7 @@ pub(crate) fn parse<'a, T>(
     if text.len() > MAX_BYTES {
         return Err(SqlError(format!("this SQL is longer than the limit of {MAX_BYTES} bytes")));
     }
-    let mut parser = Parser::new(&GenericDialect {}).try_with_sql(text)?;
+    let mut parser = Parser::new(&Millrace).try_with_sql(text)?;
     let parsed = rule(&mut parser)?;
     match parser.peek_token() {
         end if end.token == Token::EOF => Ok(parsed),
@@ -44,48 +43,33 @@ pub(crate) fn require_shallow(tree: &ast::Expr) -> Result<()> {
     Ok(())
 }
 
-/// Spells each column as `schema` does, and refuses what only a query could hold.
-pub(crate) fn resolve_columns(tree: &mut ast::Expr, schema: &Schema) -> Result<()> {
-    let outcome = ast::visit_expressions_mut(tree, |node| match resolve_node(node, schema) {
-        Ok(()) => ControlFlow::Continue(()),
-        Err(error) => ControlFlow::Break(error),
-    });
-    outcome.break_value().map_or(Ok(()), Err)
-}
-
-fn resolve_node(node: &mut ast::Expr, schema: &Schema) -> Result<()> {
-    let column = |name: &str| resolve_column(schema, name).map(|name| Ident::with_quote('"', name));
-    match node {
-        ast::Expr::Identifier(name) => {
-            let hint =
-                if name.quote_style == Some('"') { " (text takes 'single quotes')" } else { "" };
-            *name = column(&name.value).map_err(|error| SqlError(error.0 + hint))?;
-        }
-        ast::Expr::Subquery(_) | ast::Expr::InSubquery { .. } | ast::Expr::Exists { .. } => {
-            return Err(SqlError("an expression cannot hold a query".to_owned()));
-        }
-        ast::Expr::Function(call) if call.over.is_some() => {
-            return Err(SqlError("`over` is not supported".to_owned()));
-        }
-        ast::Expr::CompoundIdentifier(path) => path[0] = column(&path[0].value)?,
-        // The parser takes a few bare words, such as `user`, for calls.
-        ast::Expr::Function(call) if call.args == FunctionArguments::None => {
-            if let Ok(name) = column(&call.name.to_string()) {
-                *node = ast::Expr::Identifier(name);
-            }
-        }
-        _ => {}
-    }
-    Ok(())
-}
-
 /// The column name that an expression gets when it is given none.
 pub(crate) fn default_name(written: &ast::Expr, resolved: &ast::Expr) -> String {
-    match resolved {
-        ast::Expr::Identifier(name) => name.value.clone(),
-        ast::Expr::CompoundIdentifier(path) => path[path.len() - 1].value.clone(),
+    match (written, resolved) {
+        (_, ast::Expr::Identifier(name)) => name.value.clone(),
+        (ast::Expr::CompoundIdentifier(path), _) => path[path.len() - 1].value.clone(),
+        (ast::Expr::BinaryOp { op: Arrow | LongArrow, right, .. }, _)
+            if let ast::Expr::Value(key) = &**right
+                && let ast::Value::SingleQuotedString(key) = &key.value =>
+        {
+            key.clone()
+        }
         _ => written.to_string(),
     }
+}
+
+/// Refuses what only a query could hold.
+pub(crate) fn refuse_queries(node: &ast::Expr) -> Result<()> {
+    let reason = match node {
+        ast::Expr::Subquery(_) | ast::Expr::InSubquery { .. } | ast::Expr::Exists { .. } => {
+            "an expression cannot hold a query"
+        }
+        ast::Expr::Function(call) if call.over.is_some() => {
+            "`over` belongs in a `select` step; give the result a name there, and use that here"
+        }
+        _ => return Ok(()),
+    };
+    Err(SqlError(reason.to_owned()))
 }
 
 struct Depth(usize);

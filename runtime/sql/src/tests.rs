@@ -64,6 +64,127 @@ fn a_fraction_takes_the_type_of_what_it_meets() {
     }
 }
 
+/// Each expression gives the text in the first row.
+#[track_caller]
+fn assert_values(cases: &[(&str, &str)]) {
+    let first = |sql| evaluate(sql).map(|(values, _)| values.into_iter().next());
+    let wrong = cases.iter().map(|&(sql, expected)| (sql, expected, first(sql)));
+    let wrong: Vec<_> =
+        wrong.filter(|(_, text, found)| *found != Ok(Some((*text).into()))).collect();
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn fractions_are_exact_until_they_are_divided() {
+    assert_values(&[
+        ("(n + 9007199254740989) * 0.908", "8178536923304821.644"),
+        ("n * 0.1 * 0.1", "0.04"),
+        ("n * 0.25 / 3", "0.3333333333333333"),
+        ("n * 1.0 / 3", "1.3333333333333333"),
+        ("n * 0.5 * (x / 3)", "1.3333333333333333"),
+    ]);
+}
+
+#[test]
+fn overflow_hides_nowhere() {
+    for sql in [
+        "9223372036854775807 + 1",
+        "4611686018427387904 * 2 + n",
+        "-(-9223372036854775807 - 1)",
+        "abs(-9223372036854775807 - 1)",
+        "array_transform([9223372036854775807], m -> m + n + 1)",
+        "[named_struct('a', exp(1000.0 + length(userId)))]",
+    ] {
+        assert_eq!(evaluate(sql).unwrap().1, 3, "{sql}");
+    }
+}
+
+#[test]
+fn arrows_bind_tightest_and_json_takes_the_type_that_it_is_compared_to() {
+    let doc = r#"'{"a": "x", "n": 9007199254740993, "f": "30.5", "t": 1738328640, "s": "[1]"}'"#;
+    let cases = [
+        ("D->>'a' = 'x'", "true"),
+        ("D->'a' in ('x', 'y')", "true"),
+        ("D->>'a' || D->>'a'", "xx"),
+        ("D->>'n'::bigint + 1", "9007199254740994"),
+        ("D->'n' = 9007199254740992", "false"),
+        ("D->>'f' > 30 and D->>'f' between 30 and 30.5", "true"),
+        ("(D->>'t')::timestamp", "2025-01-31T13:04:00"),
+        ("D->>'s'->>0", "1"),
+        ("D->'missing' is null", "true"),
+        ("try_cast(D->'a' as int)", "null"),
+        ("D::struct<a string, f double>", "{a: x, f: 30.5}"),
+        ("cardinality(D::json::map<string, json>)", "5"),
+    ];
+    let cases =
+        cases.map(|(sql, expected)| (sql.replace('D', &format!("({doc}::json)")), expected));
+    assert_values(&cases.each_ref().map(|(sql, expected)| (sql.as_str(), *expected)));
+}
+
+#[test]
+fn json_is_built_from_values() {
+    assert_values(&[
+        ("json_format(to_json(userId))", r#""7""#),
+        ("userId::json::int", "7"),
+        (
+            "json_object(userId, n, 'b', json_array(x, null, 'a'))::string",
+            r#"{"7":4,"b":[2.0,null,"a"]}"#,
+        ),
+        ("json_format(json_array(json_object(), {'a': [n]}::json))", r#"[{},{"a":[4]}]"#),
+        ("json_typeof(to_json(x))", "number"),
+        ("json_array_length(to_json([n, null]))", "2"),
+        ("coalesce(to_json(null), case when n > 0 then to_json(n) end)::string", "4"),
+    ]);
+    assert_eq!(evaluate("userId::json").unwrap().1, 1);
+}
+
+#[test]
+fn lambdas_see_their_parameter_and_the_row() {
+    assert_values(&[
+        ("array_transform([1, 2], x -> x * n)", "[4, 8]"),
+        ("array_filter([{'a': 1}, {'a': 5}], s -> s.a > n)[1].a", "5"),
+        ("array_any_match('[{\"a\": 4}]'::array<json>, j -> j->'a' = n)", "true"),
+    ]);
+}
+
+#[test]
+fn topics_have_levels_and_match_as_mqtt_specifies() {
+    assert_values(&[
+        ("topic_level('a//c', 2)", ""),
+        ("topic_level('a/b/c', -1)", "c"),
+        ("topic_level('a/b/c', n)", "null"),
+        ("topic_matches('sport', 'sport/#')", "true"),
+        ("topic_matches('sport', 'sport/+')", "false"),
+        ("topic_matches('sport/', 'sport/+')", "true"),
+        ("topic_matches('/finance', '+/+')", "true"),
+        ("topic_matches('/finance', '+')", "false"),
+        ("topic_matches('$SYS/load', '#')", "false"),
+        ("topic_matches('$SYS/load', '$SYS/#')", "true"),
+    ]);
+    assert_eq!(evaluate("topic_matches(userId, 'a/#/b')").unwrap().1, 3);
+}
+
+#[test]
+fn a_faulty_schema_is_refused_with_its_remedy() {
+    let deep = format!("tuple<{}int8{} a>", "list<".repeat(40), ">".repeat(40));
+    for (schema, remedy) in [
+        ("tuple<id rstring>", "stands before its attribute's name"),
+        ("tuple<rstrng id>", "did you mean `rstring`?"),
+        ("tuple<int8 a, int8 a>", "stands twice"),
+        ("tuple<map<int8> a>", "takes two types"),
+        ("tuple<int8 a", "expected `>` at the end"),
+        (&deep, "more than 32 deep"),
+        ("m map<array<int>, int>", "must be scalars"),
+        ("n int format '%Y'", "is for timestamps and dates"),
+        ("at date format 'dd/MM/yyyy'", "does not tell the day"),
+        ("at timestamp format '%F %I:%M'", "only part of the time"),
+        ("at timestamp format '%F %T %Z'", "only offsets"),
+    ] {
+        let error = parse_schema(schema).unwrap_err().0;
+        assert!(error.contains(remedy), "{schema}: {error}");
+    }
+}
+
 #[test]
 fn an_aggregate_that_would_fail_on_its_first_row_is_refused() {
     let parameters = parameters();
@@ -116,7 +237,8 @@ fn keywords_work_as_column_names() {
 
 #[test]
 fn schemas_nest_and_keep_their_case() {
-    let text = "userId string, tags array<string>, pos struct<latDeg double, lon double>";
+    let text = "userId string, tags array<string>, pos struct<latDeg double, lon json>, \
+                stock map<string, array<json>>";
     let schema = parse_schema(text).unwrap();
     let described =
         schema.fields().iter().map(|f| format!("{} {}", f.name(), type_name(f.data_type())));
@@ -133,7 +255,7 @@ fn mistakes_are_named_with_their_remedy() {
         ("n >", "not valid SQL"),
         ("userId = \"seven\"", "single quotes"),
         ("(select 1)", "cannot hold a query"),
-        ("lag(n) over ()", "`over` is not supported"),
+        ("lag(n) over ()", "belongs in a `select` step"),
         ("n n", "Expected: the end"),
         (&deep, "256 operators deep"),
     ] {

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Field, FieldRef, Schema, TimeUnit};
-use datafusion_common::plan_err;
+use arrow::datatypes::{DataType, Field, FieldRef, TimeUnit};
 use datafusion_expr::planner::TypePlanner;
 use datafusion_sql::sqlparser::ast::{self, ColumnDef, Ident};
 use datafusion_sql::sqlparser::parser::Parser;
+use millrace_formats::{is_json, json_type};
 
 use crate::SqlError;
 use crate::catalog::translator;
@@ -16,30 +16,15 @@ use crate::syntax::parse;
 /// The one type of instants: nanoseconds, in UTC.
 pub const TIMESTAMP: DataType = DataType::Timestamp(TimeUnit::Nanosecond, None);
 
-/// Parses a column list such as `id string, tags array<string>`.
-pub fn parse_schema(text: &str) -> Result<Schema> {
-    let columns = parse(text, |parser| {
-        parser.parse_comma_separated(|p| Ok((p.parse_identifier()?, p.parse_data_type()?)))
-    })?;
-    let mut fields: Vec<Field> = Vec::new();
-    for (Ident { value: name, .. }, sql_type) in columns {
-        if fields.iter().any(|field| *field.name() == name) {
-            return Err(SqlError(format!("the column `{name}` stands twice")));
-        }
-        fields.push(Field::new(name, arrow_type(sql_type)?, true));
-    }
-    Ok(Schema::new(fields))
-}
-
 /// Parses a type such as `bigint`.
 pub fn parse_type(text: &str) -> Result<DataType> {
     arrow_type(parse(text, Parser::parse_data_type)?)
 }
 
-fn arrow_type(data_type: ast::DataType) -> Result<DataType> {
+pub(crate) fn arrow_type(data_type: ast::DataType) -> Result<DataType> {
     let unknown = format!(
         "`{}` is not a type that a column can have; use string, boolean, int, bigint, double, \
-         decimal(p, s), timestamp, date, binary, array<...> or struct<...>",
+         decimal(p, s), timestamp, date, binary, json, array<...>, map<..., ...> or struct<...>",
         data_type.to_string().to_lowercase()
     );
     let column = ColumnDef { name: Ident::new("column"), data_type, options: Vec::new() };
@@ -61,6 +46,10 @@ pub fn type_name(data_type: &DataType) -> String {
         DataType::Timestamp(..) => "timestamp".to_owned(),
         DataType::Decimal128(precision, scale) => format!("decimal({precision}, {scale})"),
         DataType::List(item) => format!("array<{}>", type_name(item.data_type())),
+        DataType::Map(entry, _) if let DataType::Struct(parts) = entry.data_type() => {
+            format!("map<{}, {}>", type_name(parts[0].data_type()), type_name(parts[1].data_type()))
+        }
+        json if is_json(json) => "json".to_owned(),
         DataType::Struct(fields) => {
             let describe = |f: &FieldRef| format!("{} {}", f.name(), type_name(f.data_type()));
             format!("struct<{}>", fields.iter().map(describe).collect::<Vec<_>>().join(", "))
@@ -103,8 +92,7 @@ impl TypePlanner for Spellings {
             Sql::Custom(name, _) if name.to_string().eq_ignore_ascii_case("long") => {
                 DataType::Int64
             }
-            // DataFusion would take it for plain text, which is written back in quotes.
-            Sql::JSON => return plan_err!("the type json is not supported"),
+            Sql::JSON | Sql::JSONB => json_type(),
             _ => return Ok(None),
         };
         Ok(Some(Arc::new(Field::new("", data_type, true))))

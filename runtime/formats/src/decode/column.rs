@@ -1,7 +1,7 @@
 //! Growing columns of scalars. Unlike Arrow's builders, they can take back a failed row.
 
 use std::mem;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use arrow::array::{
@@ -10,11 +10,13 @@ use arrow::array::{
 };
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, TimeUnit};
+use arrow::datatypes::{DataType, TimeUnit, ToByteSlice};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::problem::Problem;
+use super::time_format::TimeFormat;
 use super::{number, time};
+use crate::Rules;
 
 /// The values so far of one scalar column.
 pub(super) struct Column {
@@ -35,15 +37,24 @@ enum Values {
         precision: u8,
         scale: i8,
     },
-    Date(Vec<i64>),
-    Timestamp(Vec<i64>),
+    Date(Vec<i64>, Option<Box<TimeFormat>>),
+    Timestamp(Vec<i64>, Option<Box<TimeFormat>>),
     Utf8(ByteStrings),
+    /// Strings that have rules to keep.
+    Restricted(ByteStrings, Box<Rules>),
     Binary(ByteStrings),
 }
 
 impl Column {
     /// An empty column, if `data_type` is a scalar that can be decoded.
     pub fn new(data_type: &DataType) -> Option<Self> {
+        Self::with_rules(data_type, &Rules::default())
+    }
+
+    /// Like [`Self::new`], for values that keep `rules`. Whether null does is for the caller to ask.
+    pub fn with_rules(data_type: &DataType, rules: &Rules) -> Option<Self> {
+        let format = rules.time_format.as_deref().map(TimeFormat::new).transpose().ok()?;
+        let format = format.map(Box::new);
         let integer = |min: i64, max: i64| Values::Integer(Vec::new(), min..=max);
         let values = match *data_type {
             DataType::Boolean => Values::Boolean(Vec::new()),
@@ -60,8 +71,13 @@ impl Column {
             DataType::Decimal128(precision, scale) => {
                 Values::Decimal { values: Vec::new(), precision, scale }
             }
-            DataType::Date32 => Values::Date(Vec::new()),
-            DataType::Timestamp(TimeUnit::Nanosecond, None) => Values::Timestamp(Vec::new()),
+            DataType::Date32 => Values::Date(Vec::new(), format),
+            DataType::Timestamp(TimeUnit::Nanosecond, None) => {
+                Values::Timestamp(Vec::new(), format)
+            }
+            DataType::Utf8 if rules.restricts_text() => {
+                Values::Restricted(ByteStrings::default(), Box::new(rules.clone()))
+            }
             DataType::Utf8 => Values::Utf8(ByteStrings::default()),
             DataType::Binary => Values::Binary(ByteStrings::default()),
             _ => return None,
@@ -76,14 +92,43 @@ impl Column {
     pub fn len(&self) -> usize {
         match &self.values {
             Values::Boolean(values) => values.len(),
-            Values::Integer(values, _) | Values::Date(values) | Values::Timestamp(values) => {
+            Values::Integer(values, _) | Values::Date(values, _) | Values::Timestamp(values, _) => {
                 values.len()
             }
             Values::UInt64(values) => values.len(),
             Values::Float32(values) => values.len(),
             Values::Float64(values) => values.len(),
             Values::Decimal { values, .. } => values.len(),
-            Values::Utf8(strings) | Values::Binary(strings) => strings.offsets.len(),
+            Values::Utf8(strings) | Values::Restricted(strings, _) | Values::Binary(strings) => {
+                strings.offsets.len()
+            }
+        }
+    }
+
+    pub fn is_null(&self, row: usize) -> bool {
+        self.nulls.contains(row)
+    }
+
+    /// The value of `row` as it is stored.
+    pub fn bytes(&self, row: usize) -> &[u8] {
+        match &self.values {
+            Values::Boolean(values) => {
+                if values[row] {
+                    &[1]
+                } else {
+                    &[0]
+                }
+            }
+            Values::Integer(values, _) | Values::Date(values, _) | Values::Timestamp(values, _) => {
+                values[row].to_byte_slice()
+            }
+            Values::UInt64(values) => values[row].to_byte_slice(),
+            Values::Float32(values) => values[row].to_byte_slice(),
+            Values::Float64(values) => values[row].to_byte_slice(),
+            Values::Decimal { values, .. } => values[row].to_byte_slice(),
+            Values::Utf8(strings) | Values::Restricted(strings, _) | Values::Binary(strings) => {
+                &strings.bytes[strings.offsets.range(row)]
+            }
         }
     }
 
@@ -121,8 +166,11 @@ impl Column {
             Values::Decimal { values, precision, scale } => {
                 values.push(number::decimal(trimmed, *precision, *scale)?);
             }
-            Values::Date(values) => values.push(time::date(trimmed)?),
-            Values::Timestamp(values) => values.push(time::timestamp(trimmed)?),
+            Values::Date(values, None) => values.push(time::date(trimmed)?),
+            Values::Date(values, Some(format)) => values.push(format.date(trimmed)?),
+            Values::Timestamp(values, None) => values.push(time::timestamp(trimmed)?),
+            Values::Timestamp(values, Some(format)) => values.push(format.timestamp(trimmed)?),
+            Values::Restricted(strings, rules) => strings.push(restricted(text, rules)?)?,
             Values::Utf8(strings) => {
                 simdutf8::basic::from_utf8(text).map_err(|_| Problem::NotUtf8)?;
                 strings.push(text)?;
@@ -158,14 +206,14 @@ impl Column {
     fn resize(&mut self, rows: usize) {
         match &mut self.values {
             Values::Boolean(values) => values.resize(rows, false),
-            Values::Integer(values, _) | Values::Date(values) | Values::Timestamp(values) => {
+            Values::Integer(values, _) | Values::Date(values, _) | Values::Timestamp(values, _) => {
                 values.resize(rows, 0);
             }
             Values::UInt64(values) => values.resize(rows, 0),
             Values::Float32(values) => values.resize(rows, 0.0),
             Values::Float64(values) => values.resize(rows, 0.0),
             Values::Decimal { values, .. } => values.resize(rows, 0),
-            Values::Utf8(strings) | Values::Binary(strings) => {
+            Values::Utf8(strings) | Values::Restricted(strings, _) | Values::Binary(strings) => {
                 strings.offsets.resize(rows);
                 strings.bytes.truncate(strings.offsets.end());
             }
@@ -177,7 +225,7 @@ impl Column {
         let nulls = self.nulls.finish(self.len());
         match &mut self.values {
             Values::Boolean(values) => Arc::new(BooleanArray::new(take(values).into(), nulls)),
-            Values::Integer(values, _) | Values::Date(values) => {
+            Values::Integer(values, _) | Values::Date(values, _) => {
                 let wide = Int64Array::new(take(values).into(), nulls);
                 cast(&wide, &self.data_type).expect("each value was checked against the type")
             }
@@ -188,16 +236,33 @@ impl Column {
                 let array = Decimal128Array::new(take(values).into(), nulls);
                 Arc::new(array.with_data_type(self.data_type.clone()))
             }
-            Values::Timestamp(values) => {
+            Values::Timestamp(values, _) => {
                 Arc::new(TimestampNanosecondArray::new(take(values).into(), nulls))
             }
-            Values::Utf8(ByteStrings { offsets, bytes }) => {
+            Values::Utf8(ByteStrings { offsets, bytes })
+            | Values::Restricted(ByteStrings { offsets, bytes }, _) => {
                 Arc::new(StringArray::new(offsets.finish(), take(bytes).into(), nulls))
             }
             Values::Binary(ByteStrings { offsets, bytes }) => {
                 Arc::new(BinaryArray::new(offsets.finish(), take(bytes).into(), nulls))
             }
         }
+    }
+}
+
+/// `text`, if it is a string that keeps `rules`.
+fn restricted<'a>(text: &'a [u8], rules: &Rules) -> Result<&'a [u8], Problem> {
+    simdutf8::basic::from_utf8(text).map_err(|_| Problem::NotUtf8)?;
+    let Rules { members, max_size, is_number, .. } = rules;
+    if !members.is_empty() && !members.iter().any(|member| member.as_bytes() == text) {
+        return Err(Problem::NotAMember(members.join(", ").into()));
+    }
+    if *is_number && lexical_core::parse::<f64>(text).is_err() {
+        return Err(Problem::Not("a number"));
+    }
+    match *max_size {
+        Some(most) if text.len() > most => Err(Problem::TooLarge(most, "bytes")),
+        _ => Ok(text),
     }
 }
 
@@ -230,6 +295,10 @@ impl Offsets {
         self.0.len() - 1
     }
 
+    pub fn range(&self, row: usize) -> Range<usize> {
+        self.0[row] as usize..self.0[row + 1] as usize
+    }
+
     /// Where the last row ends.
     pub fn end(&self) -> usize {
         self.0[self.len()] as usize
@@ -260,6 +329,10 @@ pub(super) struct Nulls(Vec<usize>);
 impl Nulls {
     pub fn mark(&mut self, row: usize) {
         self.0.push(row);
+    }
+
+    pub fn contains(&self, row: usize) -> bool {
+        self.0.binary_search(&row).is_ok()
     }
 
     pub fn truncate(&mut self, rows: usize) {

@@ -16,6 +16,7 @@ mod problem;
 #[cfg(test)]
 mod tests;
 mod time;
+mod time_format;
 
 use std::fs::File;
 use std::sync::Arc;
@@ -24,7 +25,9 @@ use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{Schema, SchemaRef};
 
 pub use self::file::{Chunk, FileDecoder, FilePosition};
+pub use self::json::documents;
 pub use self::time::parse_timestamp;
+pub use self::time_format::TimeFormat;
 use crate::{Format, FormatError, Records};
 
 /// The longest record that is decoded.

@@ -28,10 +28,16 @@ impl Names {
         names
     }
 
+    /// Names that match in no other letter case.
+    pub fn exactly(names: &[String]) -> Self {
+        Self { exact: names.iter().cloned().zip(0..).collect(), lowercase: HashMap::default() }
+    }
+
     /// The column called `name`, or else the only one that is called so in another letter case.
     pub fn find(&self, name: &str) -> Option<(usize, Fit)> {
         match self.exact.get(name) {
             Some(&index) => Some((index, Fit::Exact)),
+            None if self.lowercase.is_empty() => None,
             None => Some(((*self.lowercase.get(&name.to_lowercase())?)?, Fit::OtherCase)),
         }
     }

@@ -2,9 +2,24 @@
 
 use std::ops::Range;
 
+use arrow::array::{ArrayRef, StringArray, StringBuilder};
 use arrow::datatypes::Fields;
+use arrow::error::ArrowError;
 
 use super::values::{Kind, Values};
+
+/// The JSON text of each value, or null where that would be `null`.
+pub fn to_json(column: &ArrayRef) -> Result<StringArray, ArrowError> {
+    let values = Values::new(column)?;
+    let mut texts = StringBuilder::with_capacity(column.len(), 0);
+    let mut text = Vec::new();
+    for row in 0..column.len() {
+        text.clear();
+        write(&values, row, &mut text);
+        texts.append_option((text != b"null").then_some(str::from_utf8(&text)?));
+    }
+    Ok(texts.finish())
+}
 
 /// Columns that are written as the members of an object.
 pub(super) struct Object {
@@ -71,7 +86,8 @@ pub(super) fn write(values: &Values, row: usize, out: &mut Vec<u8>) {
         | Kind::Float32(_)
         | Kind::Float64(_)
         | Kind::Decimal { .. }
-        | Kind::Digits(_) => values.write_text(row, out),
+        | Kind::Digits(_)
+        | Kind::Json(_) => values.write_text(row, out),
         Kind::Date(_) | Kind::Timestamp(..) | Kind::Binary(_) => {
             out.push(b'"');
             values.write_text(row, out);

@@ -10,6 +10,7 @@ mod values;
 use arrow::array::{ArrayRef, AsArray, RecordBatch, new_empty_array};
 use arrow::datatypes::{DataType, Fields, SchemaRef};
 
+pub use self::json::to_json;
 use self::values::Values;
 use crate::{Failure, Format, FormatError, Records, RecordsBuilder};
 

@@ -15,6 +15,7 @@ use arrow::error::ArrowError;
 
 use super::json;
 use super::scalar::{self, Clock};
+use crate::{is_json, json_texts};
 
 /// One column of one batch.
 pub(super) struct Values {
@@ -38,6 +39,7 @@ pub(super) enum Kind {
     Timestamp(ScalarBuffer<i64>, Clock),
     String(StringArray),
     StringView(StringViewArray),
+    Json(StringArray),
     Binary(LargeBinaryArray),
     List {
         offsets: OffsetBuffer<i64>,
@@ -84,6 +86,10 @@ impl Values {
                 let (keys, values) = (nested(map.keys())?, nested(map.values())?);
                 Kind::Map { offsets: map.offsets().clone(), keys, values }
             }
+            json if is_json(json) => {
+                let texts = json_texts(array);
+                return Ok(Self { nulls: texts.nulls().cloned(), kind: Kind::Json(texts) });
+            }
             DataType::Struct(fields) => {
                 let columns = array.as_struct().columns().iter().map(Self::new);
                 Kind::Struct(json::Object::new(fields, columns.collect::<Result<_, _>>()?))
@@ -103,7 +109,7 @@ impl Values {
     }
 
     pub fn is_bytes(&self) -> bool {
-        matches!(self.kind, Kind::String(_) | Kind::StringView(_) | Kind::Binary(_))
+        matches!(self.kind, Kind::String(_) | Kind::StringView(_) | Kind::Json(_) | Kind::Binary(_))
     }
 
     /// Writes a value that is not null as text, with no quotes around it. Nested values are JSON.
@@ -120,7 +126,9 @@ impl Values {
             Kind::Decimal { values, scale } => scalar::decimal(values[row], *scale, out),
             Kind::Date(values) => scalar::date(values[row], out),
             Kind::Timestamp(values, clock) => clock.write(values[row], out),
-            Kind::String(values) => out.extend_from_slice(values.value(row).as_bytes()),
+            Kind::String(values) | Kind::Json(values) => {
+                out.extend_from_slice(values.value(row).as_bytes());
+            }
             Kind::StringView(values) | Kind::Digits(values) => {
                 out.extend_from_slice(values.value(row).as_bytes());
             }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
+use millrace_formats::{is_json, json_type};
 use millrace_operators::Unnest;
 use millrace_sql::{Expression, Program, type_name};
 
@@ -13,6 +14,11 @@ use crate::error::{At, Result};
 pub(super) fn add(site: &mut Site, sql: &str, at: &At) -> Result<()> {
     let [list] = <[_; 1]>::try_from(at.check(site.scope()?.list(sql))?)
         .map_err(|_| at.error("give one array, as in `tags as tag`"))?;
+    let list = if is_json(list.data_type()) {
+        list.cast(DataType::new_list(json_type(), true))
+    } else {
+        list
+    };
     let DataType::List(item) = list.data_type() else {
         return Err(at.error(format!("this is a {}, not an array", type_name(list.data_type()))));
     };

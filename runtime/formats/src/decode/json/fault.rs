@@ -8,7 +8,7 @@ use crate::decode::problem::{Problem, excerpt};
 pub(super) type Outcome<'a> = Result<&'a [u8], Fault>;
 
 /// Boxed, so that the outcome of reading a value stays small.
-pub(super) struct Fault(Box<Details>);
+pub(in crate::decode) struct Fault(Box<Details>);
 
 struct Details {
     /// The way from the record down to the value, such as `.stops[2].name`.
@@ -41,7 +41,7 @@ impl Fault {
     }
 
     pub fn trailing(rest: &[u8]) -> Self {
-        Self::malformed(rest, "more text follows the object")
+        Self::malformed(rest, "more text follows the value")
     }
 
     /// The value at the start of `text` does not fit, unless it is not even JSON.
@@ -55,6 +55,12 @@ impl Fault {
             }
             Err(error) => Self::syntax(text, &error),
         }
+    }
+
+    /// The key of a map does not fit.
+    #[cold]
+    pub fn of_key(key: &str, problem: Problem) -> Self {
+        Self::new(Cause::Misfit { value: key.into(), problem })
     }
 
     pub fn is_syntax(&self) -> bool {
@@ -73,9 +79,23 @@ impl Fault {
 
     /// The reason that users see for this fault in `record`.
     pub fn explain(&self, record: &[u8]) -> String {
-        let column = self.0.path.strip_prefix('.');
+        self.explain_in(self.0.path.strip_prefix('.'), record)
+    }
+
+    /// The reason that users see for this fault in a `value` that belongs to no column.
+    pub fn explain_value(&self, value: &[u8]) -> String {
+        match (self.explain_in(None, value), self.0.path.trim_start_matches('.')) {
+            (reason, "") => reason,
+            (reason, path) => format!("at `{path}`: {reason}"),
+        }
+    }
+
+    fn explain_in(&self, column: Option<&str>, record: &[u8]) -> String {
         match &self.0.cause {
-            Cause::Misfit { value, problem } => problem.explain(column.unwrap_or_default(), value),
+            Cause::Misfit { value, problem } => match column {
+                Some(column) => problem.explain(column, value),
+                None => format!("`{}` {problem}", excerpt(value)),
+            },
             Cause::Syntax { message, remaining } => {
                 let within = column.map(|name| format!(" in column `{name}`")).unwrap_or_default();
                 match record.split_at(record.len() - remaining) {

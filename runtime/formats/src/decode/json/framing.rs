@@ -4,9 +4,9 @@ use arrow::datatypes::Schema;
 use jiter::{Jiter, JiterErrorType, JsonErrorType, Peek};
 
 use super::node::{skip, skip_whitespace};
-use crate::FormatError;
 use crate::decode::frame::{Content, Frame, Framer, Line, Window};
 use crate::decode::names::Names;
+use crate::{FormatError, is_whole_record};
 
 /// How a file's objects follow one another.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,7 +21,9 @@ impl Objects {
     /// Tells from the start of a file.
     pub fn survey(head: &[u8], schema: &Schema) -> Result<Self, FormatError> {
         let head = from_first_bracket(head);
-        if let Some(key) = wrapping_key(head, &Names::new(schema.fields())) {
+        if !is_whole_record(schema)
+            && let Some(key) = wrapping_key(head, &Names::new(schema.fields()))
+        {
             return Err(FormatError::WrappedRows(key));
         }
         let next_on_line = |text: &[u8]| text.get(Window::whole(text).skip_blanks(0)).copied();

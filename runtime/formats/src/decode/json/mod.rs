@@ -4,7 +4,11 @@
 //! lay between the values of the last one (its [`shape::Shape`]), and while the next object has the
 //! same bytes there, a comparison replaces the parsing and lookup of every key.
 
+mod absence;
 mod block;
+mod collection;
+mod compact;
+pub mod documents;
 mod fault;
 mod framing;
 mod node;
@@ -15,16 +19,17 @@ mod simple;
 use arrow::array::ArrayRef;
 use arrow::datatypes::Schema;
 
-use self::fault::Fault;
+use self::absence::Watch;
 pub(super) use self::framing::Objects;
-use self::node::{Node, skip_whitespace};
+pub(super) use self::node::Node;
+use self::node::{require_end, skip_whitespace};
 use self::object::Object;
 use super::problem::excerpt;
 use super::{RowReader, without_mark};
-use crate::{Format, FormatError};
+use crate::{Format, FormatError, Rules, is_whole_record};
 
 pub(super) fn check(schema: &Schema) -> Result<(), FormatError> {
-    match schema.fields().iter().find(|field| Node::new(field).is_none()) {
+    match schema.fields().iter().find(|field| Node::new(field, &Rules::of(field)).is_none()) {
         Some(field) => Err(FormatError::unsupported(
             &Format::Json,
             field,
@@ -34,12 +39,25 @@ pub(super) fn check(schema: &Schema) -> Result<(), FormatError> {
     }
 }
 
-/// Reads one object from each record.
-pub(super) struct Reader(Object);
+/// Reads one value from each record.
+pub(super) enum Reader {
+    /// An object whose members are the columns.
+    Members(Box<Object>, Watch),
+    /// Any value, as the only column.
+    Whole { document: Node, is_used: bool },
+}
 
 impl Reader {
     pub fn new(schema: &Schema, used: &[usize]) -> Self {
-        Self(Object::new(schema.fields(), used).expect("the schema was checked"))
+        let rules = |index| Rules::of(schema.field(index));
+        let reader = if is_whole_record(schema) {
+            Node::new(schema.field(0), &rules(0))
+                .map(|document| Self::Whole { document, is_used: !used.is_empty() })
+        } else {
+            Object::new(schema.fields(), used, rules)
+                .map(|object| Self::Members(Box::new(object), Watch::new(schema.fields())))
+        };
+        reader.expect("the schema was checked")
     }
 }
 
@@ -47,24 +65,37 @@ impl RowReader for Reader {
     fn push(&mut self, record: &[u8]) -> Result<(), String> {
         let record = without_mark(record);
         let text = skip_whitespace(record);
-        if !text.starts_with(b"{") {
-            return Err(match text {
-                [] => "the record is empty, but must be a JSON object".to_owned(),
-                _ => format!("`{}` is not a JSON object", excerpt(text)),
-            });
-        }
-        let rows = self.0.len();
-        let outcome = self.0.read(text).and_then(|rest| match skip_whitespace(rest) {
-            [] => Ok(()),
-            rest => Err(Fault::trailing(rest)),
-        });
-        outcome.map_err(|fault| {
-            self.0.truncate(rows);
-            fault.explain(record)
-        })
+        let outcome = match (self, text) {
+            (Self::Members(object, _), [b'{', ..]) => {
+                let rows = object.len();
+                object.read(text).and_then(require_end).inspect_err(|_| object.truncate(rows))
+            }
+            (_, []) => return Err("the record is empty, but must be JSON".to_owned()),
+            (Self::Members(..), _) => {
+                return Err(format!("`{}` is not a JSON object", excerpt(text)));
+            }
+            (Self::Whole { document, .. }, _) => document.read_all(text),
+        };
+        outcome.map_err(|fault| fault.explain(record))
     }
 
     fn finish(&mut self) -> Vec<ArrayRef> {
-        self.0.finish()
+        match self {
+            Self::Members(object, watch) => {
+                watch.observe(object);
+                object.finish()
+            }
+            Self::Whole { document, is_used } => {
+                is_used.then_some(document.finish()).into_iter().collect()
+            }
+        }
+    }
+}
+
+impl Drop for Reader {
+    fn drop(&mut self) {
+        if let Self::Members(object, watch) = self {
+            watch.conclude(object);
+        }
     }
 }

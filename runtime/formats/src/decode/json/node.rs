@@ -2,31 +2,29 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, ListArray, StructArray};
-use arrow::datatypes::{DataType, Field, FieldRef, Fields};
+use arrow::array::{ArrayRef, AsArray, StructArray};
+use arrow::datatypes::{DataType, Field, Fields};
 use jiter::{Jiter, JiterError, Peek};
 
+use super::collection::Collection;
+use super::compact::compact;
 use super::fault::{Fault, Outcome};
 use super::object::Object;
 use super::simple;
-use crate::decode::column::{Column, Nulls, Offsets};
+use crate::decode::column::{Column, Nulls};
 use crate::decode::problem::Problem;
+use crate::{Rules, is_json, json_column};
 
 /// The values so far at one place in the schema.
-pub(super) enum Node {
+pub(in crate::decode) enum Node {
     Scalar(Column),
-    List(Box<List>),
+    /// The texts of a `json` column.
+    Json(Box<Column>),
+    Collection(Box<Collection>),
     Struct(Box<Struct>),
 }
 
-pub(super) struct List {
-    field: FieldRef,
-    items: Node,
-    offsets: Offsets,
-    nulls: Nulls,
-}
-
-pub(super) struct Struct {
+pub(in crate::decode) struct Struct {
     fields: Fields,
     object: Object,
     nulls: Nulls,
@@ -34,35 +32,44 @@ pub(super) struct Struct {
 
 impl Node {
     /// No values yet, if `field` can be decoded. It must be nullable, as any key may be missing.
-    pub fn new(field: &Field) -> Option<Self> {
+    pub fn new(field: &Field, rules: &Rules) -> Option<Self> {
         Some(match field.data_type() {
             _ if !field.is_nullable() => return None,
-            DataType::List(item) => Self::List(Box::new(List {
-                field: Arc::clone(item),
-                items: Self::new(item)?,
-                offsets: Offsets::default(),
-                nulls: Nulls::default(),
-            })),
-            DataType::Struct(fields) => Self::Struct(Box::new(Struct {
-                fields: fields.clone(),
-                object: Object::new(fields, &Vec::from_iter(0..fields.len()))?,
-                nulls: Nulls::default(),
-            })),
-            scalar => Self::Scalar(Column::new(scalar)?),
+            json if is_json(json) => Self::Json(Box::new(Column::new(&DataType::Utf8)?)),
+            DataType::List(item) => Self::Collection(Box::new(Collection::list(item, rules)?)),
+            DataType::Map(entry, false) => {
+                Self::Collection(Box::new(Collection::map(entry, rules)?))
+            }
+            DataType::Struct(fields) => {
+                let all = Vec::from_iter(0..fields.len());
+                Self::Struct(Box::new(Struct {
+                    fields: fields.clone(),
+                    object: Object::new(fields, &all, |index| rules.part(index))?,
+                    nulls: Nulls::default(),
+                }))
+            }
+            scalar => Self::Scalar(Column::with_rules(scalar, rules)?),
         })
     }
 
     pub fn len(&self) -> usize {
         match self {
             Self::Scalar(column) => column.len(),
-            Self::List(list) => list.offsets.len(),
+            Self::Json(texts) => texts.len(),
+            Self::Collection(collection) => collection.len(),
             Self::Struct(node) => node.object.len(),
         }
     }
 
+    /// Appends the value that is all of `text`, or leaves no trace.
+    pub fn read_all(&mut self, text: &[u8]) -> Result<(), Fault> {
+        let rows = self.len();
+        self.read(text).and_then(require_end).inspect_err(|_| self.truncate(rows))
+    }
+
     /// Appends the value with which `text` starts. After a fault, the caller truncates.
     #[inline(always)]
-    pub fn read<'a>(&mut self, text: &'a [u8]) -> Outcome<'a> {
+    pub(super) fn read<'a>(&mut self, text: &'a [u8]) -> Outcome<'a> {
         if let Self::Scalar(column) = self {
             if let Some((content, rest)) = simple::string(text) {
                 if column.push_utf8(content).is_ok() {
@@ -86,10 +93,49 @@ impl Node {
                 Ok(rest)
             }
             (Self::Scalar(column), _) => read_scalar(column, text),
-            (Self::List(list), [b'[', items @ ..]) => list.read(text, items),
-            (Self::List(_), _) => Err(Fault::misfit(text, Problem::Not("an array"))),
+            (Self::Json(texts), _) => read_json(texts, text),
+            (Self::Collection(collection), _) => collection.read(text),
             (Self::Struct(node), [b'{', ..]) => node.object.read(text),
             (Self::Struct(_), _) => Err(Fault::misfit(text, Problem::Not("an object"))),
+        }
+    }
+
+    /// Fails if the last value is null.
+    pub(super) fn require_last(&self) -> Result<(), Fault> {
+        if self.is_null(self.len() - 1) {
+            return Err(Fault::misfit(b"null", Problem::Required));
+        }
+        Ok(())
+    }
+
+    fn is_null(&self, row: usize) -> bool {
+        match self {
+            Self::Scalar(column) => column.is_null(row),
+            Self::Json(texts) => texts.is_null(row),
+            Self::Collection(collection) => collection.is_null(row),
+            Self::Struct(node) => node.nulls.contains(row),
+        }
+    }
+
+    /// Bytes that are the same for equal values of this node, and for no others.
+    pub(super) fn identity(&self, row: usize) -> Vec<u8> {
+        let parts = match self {
+            _ if self.is_null(row) => return Vec::new(),
+            Self::Scalar(column) => vec![column.bytes(row).to_vec()],
+            Self::Json(texts) => vec![texts.bytes(row).to_vec()],
+            Self::Collection(collection) => collection.identities(row),
+            Self::Struct(node) => node.object.columns().map(|field| field.identity(row)).collect(),
+        };
+        let lengths = parts.iter().map(Vec::len).chain([parts.len()]).flat_map(usize::to_le_bytes);
+        parts.iter().flatten().copied().chain(lengths).collect()
+    }
+
+    /// The objects that this node holds, itself or as the items of collections.
+    pub(super) fn object(&self) -> Option<&Object> {
+        match self {
+            Self::Scalar(_) | Self::Json(_) => None,
+            Self::Collection(collection) => collection.items.object(),
+            Self::Struct(node) => Some(&node.object),
         }
     }
 
@@ -97,10 +143,8 @@ impl Node {
         let row = self.len();
         match self {
             Self::Scalar(column) => column.push_null(),
-            Self::List(list) => {
-                list.nulls.mark(row);
-                list.offsets.resize(row + 1);
-            }
+            Self::Json(texts) => texts.push_null(),
+            Self::Collection(collection) => collection.push_null(),
             Self::Struct(node) => {
                 node.nulls.mark(row);
                 node.object.end_row_with_nulls();
@@ -112,11 +156,8 @@ impl Node {
     pub fn truncate(&mut self, rows: usize) {
         match self {
             Self::Scalar(column) => column.truncate(rows),
-            Self::List(list) => {
-                list.nulls.truncate(rows);
-                list.offsets.resize(rows.min(list.offsets.len()));
-                list.items.truncate(list.offsets.end());
-            }
+            Self::Json(texts) => texts.truncate(rows),
+            Self::Collection(collection) => collection.truncate(rows),
             Self::Struct(node) => {
                 node.nulls.truncate(rows);
                 node.object.truncate(rows);
@@ -128,12 +169,8 @@ impl Node {
         let rows = self.len();
         match self {
             Self::Scalar(column) => column.finish(),
-            Self::List(list) => Arc::new(ListArray::new(
-                Arc::clone(&list.field),
-                list.offsets.finish(),
-                list.items.finish(),
-                list.nulls.finish(rows),
-            )),
+            Self::Json(texts) => json_column(texts.finish().as_string().clone()),
+            Self::Collection(collection) => collection.finish(),
             Self::Struct(node) => {
                 let (columns, nulls) = (node.object.finish(), node.nulls.finish(rows));
                 let array =
@@ -144,22 +181,11 @@ impl Node {
     }
 }
 
-impl List {
-    /// Appends the array that starts `text`, in which `items` follows the bracket.
-    fn read<'a>(&mut self, text: &'a [u8], items: &'a [u8]) -> Outcome<'a> {
-        let mut rest = skip_whitespace(items);
-        let mut count = 0;
-        while !rest.starts_with(b"]") {
-            if count > 0 {
-                let after_comma = rest.strip_prefix(b",");
-                rest = after_comma.ok_or_else(|| Fault::malformed(rest, "expected `,` or `]`"))?;
-            }
-            rest = skip_whitespace(self.items.read(rest).map_err(|fault| fault.in_item(count))?);
-            count += 1;
-        }
-        self.offsets.push(self.items.len()).map_err(|problem| Fault::misfit(text, problem))?;
-        Ok(&rest[1..])
-    }
+fn read_json<'a>(texts: &mut Column, text: &'a [u8]) -> Outcome<'a> {
+    let rest = skip(text)?;
+    let value = compact(&text[..text.len() - rest.len()]);
+    texts.push_text(&value).map_err(|problem| Fault::misfit(text, problem))?;
+    Ok(rest)
 }
 
 #[inline]
@@ -213,6 +239,15 @@ fn skip_by_parsing(text: &[u8]) -> Outcome<'_> {
     match parser.next_skip() {
         Ok(()) => Ok(&text[parser.current_index()..]),
         Err(error) => Err(Fault::syntax(text, &error)),
+    }
+}
+
+/// Fails unless only whitespace follows a value.
+#[inline]
+pub(super) fn require_end(rest: &[u8]) -> Result<(), Fault> {
+    match skip_whitespace(rest) {
+        [] => Ok(()),
+        rest => Err(Fault::trailing(rest)),
     }
 }
 

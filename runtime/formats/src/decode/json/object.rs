@@ -3,25 +3,32 @@
 use arrow::array::ArrayRef;
 use arrow::datatypes::Fields;
 
+use super::absence::Sighting;
 use super::fault::{Fault, Outcome};
 use super::node::{Node, skip};
 use super::shape::{Action, Shape};
+use crate::Rules;
+use crate::decode::names::Names;
 
 /// The used fields of the objects so far.
-pub(super) struct Object {
+pub(in crate::decode) struct Object {
     shape: Shape,
     names: Vec<String>,
     columns: Vec<Node>,
+    /// The columns that cannot be null.
+    required: Vec<usize>,
     rows: usize,
 }
 
 impl Object {
-    /// No objects yet, if every used field can be decoded.
-    pub fn new(fields: &Fields, used: &[usize]) -> Option<Self> {
+    /// No objects yet, if every used field can be decoded. `rules` gives those of a field.
+    pub fn new(fields: &Fields, used: &[usize], rules: impl Fn(usize) -> Rules) -> Option<Self> {
+        let node = |&index: &usize| Node::new(&fields[index], &rules(index));
         Some(Self {
-            shape: Shape::new(fields, used),
+            shape: Shape::new(Names::new(fields), fields.len(), used),
             names: used.iter().map(|&index| fields[index].name().clone()).collect(),
-            columns: used.iter().map(|&index| Node::new(&fields[index])).collect::<Option<_>>()?,
+            columns: used.iter().map(node).collect::<Option<_>>()?,
+            required: (0..used.len()).filter(|&column| rules(used[column]).is_required).collect(),
             rows: 0,
         })
     }
@@ -71,7 +78,27 @@ impl Object {
         } else {
             self.end_row_with_nulls();
         }
+        for &column in &self.required {
+            self.columns[column].require_last().map_err(|f| f.in_field(&self.names[column]))?;
+        }
         Ok(text)
+    }
+
+    pub fn columns(&self) -> impl Iterator<Item = &Node> {
+        self.columns.iter()
+    }
+
+    /// What the objects so far show of each used field, and of the fields within those.
+    pub(super) fn sightings(&self) -> Vec<Sighting> {
+        let Some(strangers) = self.shape.strangers() else { return Vec::new() };
+        let mut sightings = Vec::new();
+        for (column, name) in self.names.iter().enumerate() {
+            let is_held = self.shape.has_seen(column);
+            sightings.push(Sighting { path: name.clone(), is_held, strangers: strangers.clone() });
+            let within = self.columns[column].object().into_iter().flat_map(Self::sightings);
+            sightings.extend(within.map(|s| Sighting { path: format!("{name}.{}", s.path), ..s }));
+        }
+        sightings
     }
 
     /// Ends a row, with null in each column that has no value for it.

@@ -1,11 +1,14 @@
 //! The bytes between an object's values, as last seen, and what they meant.
 
-use arrow::datatypes::Fields;
 use jiter::Jiter;
 
 use super::block::{BLOCK_BYTES, Block};
 use super::fault::Fault;
 use crate::decode::names::{Fit, Names};
+use crate::decode::problem::excerpt;
+
+/// How many unknown keys are remembered.
+const MAX_STRANGERS: usize = 12;
 
 /// What comes after a gap.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -40,17 +43,34 @@ pub(super) struct Shape {
     bytes: Vec<u8>,
     /// For each used column, how well the key that fills it in `gaps` fits.
     fits: Vec<Option<Fit>>,
+    /// For each used column, whether any object has had its key.
+    seen: Vec<bool>,
+    /// The first keys that named no field.
+    strangers: Vec<String>,
 }
 
 impl Shape {
-    pub fn new(fields: &Fields, used: &[usize]) -> Self {
+    /// `used` are ascending indices among the `fields` that have these `names`.
+    pub fn new(names: Names, fields: usize, used: &[usize]) -> Self {
         Self {
-            names: Names::new(fields),
-            columns: (0..fields.len()).map(|field| used.binary_search(&field).ok()).collect(),
+            names,
+            columns: (0..fields).map(|field| used.binary_search(&field).ok()).collect(),
             gaps: Vec::new(),
             bytes: Vec::new(),
             fits: vec![None; used.len()],
+            seen: vec![false; used.len()],
+            strangers: Vec::new(),
         }
+    }
+
+    pub fn has_seen(&self, column: usize) -> bool {
+        self.seen[column]
+    }
+
+    /// Some keys that named no field, unless there has been no object at all.
+    pub fn strangers(&self) -> Option<Vec<String>> {
+        (!self.gaps.is_empty())
+            .then(|| self.strangers.iter().map(|key| excerpt(key.as_bytes())).collect())
     }
 
     /// Crosses an object's gap number `index`, with which `text` starts.
@@ -108,8 +128,14 @@ impl Shape {
 
     /// Of the keys that name one column, the last wins unless an earlier one fits better.
     fn resolve(&mut self, key: &str) -> (Action, Option<Fit>) {
-        let found = self.names.find(key).and_then(|(field, fit)| Some((self.columns[field]?, fit)));
-        let Some((column, fit)) = found else { return (Action::Skip, None) };
+        let Some((field, fit)) = self.names.find(key) else {
+            if self.strangers.len() < MAX_STRANGERS && !self.strangers.iter().any(|s| s == key) {
+                self.strangers.push(key.to_owned());
+            }
+            return (Action::Skip, None);
+        };
+        let Some(column) = self.columns[field] else { return (Action::Skip, None) };
+        self.seen[column] = true;
         let action = match self.fits[column] {
             None => Action::Fill { column, replaces: false },
             Some(earlier) if earlier <= fit => Action::Fill { column, replaces: true },

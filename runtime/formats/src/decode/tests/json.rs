@@ -17,7 +17,7 @@ fn a_reason_names_the_column_and_the_value() {
         (r#"{"stops":[{"minutes":1.5}]}"#, "`1.5` is not an integer"),
         (r#"{"stops":"none"}"#, r#"column `stops`: `"none"` is not an array"#),
         (r#"{"stops":[{"minutes":"#, "in column `stops[0].minutes`: the record is cut short"),
-        (r#"{"stops":[]} x"#, "at byte 14, `x`: more text follows the object"),
+        (r#"{"stops":[]} x"#, "at byte 14, `x`: more text follows the value"),
         ("[1]", "`[1]` is not a JSON object"),
         ("", "the record is empty"),
     ] {

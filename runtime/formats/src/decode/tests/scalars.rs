@@ -1,9 +1,9 @@
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, Field, Schema};
 use chrono::{DateTime, FixedOffset};
 
 use super::{assert_fails, decoding, message};
 use crate::testing::{Dice, TIMESTAMP, schema};
-use crate::{Format, parse_timestamp};
+use crate::{Format, Rules, parse_timestamp};
 
 fn value(data_type: &DataType, json: &str) -> Result<String, String> {
     let decoding = decoding(Format::Json, schema(&[("x", data_type.clone())]));
@@ -91,6 +91,28 @@ fn doubtful_times_fail() {
         ("", "not a date"),
     ] {
         assert_fails(parse_timestamp(text).map(|nanos| nanos.to_string()), reason);
+    }
+}
+
+#[test]
+fn a_stated_format_reads_its_own_form_and_no_other() {
+    let read = |pattern: &str, text: &str| {
+        let rules = Rules { time_format: Some(pattern.to_owned()), ..Rules::default() };
+        let column = rules.attach(Field::new("x", TIMESTAMP, true));
+        let decoding = decoding(Format::Json, Schema::new(vec![column]).into());
+        message(&decoding, format!("{{\"x\":\"{text}\"}}"))
+    };
+    for (pattern, text, expected) in [
+        ("%d/%m/%Y", "1/2/2025", "2025-02-01T00:00:00"),
+        ("%m/%d/%y %I:%M %p", "01/02/25 12:30 AM", "2025-01-02T00:30:00"),
+        ("%Y%m%d%H", "2025013113", "2025-01-31T13:00:00"),
+        ("%d.%m.%Y %T%.f%z", "01.02.2025 00:00:01.5+0100", "2025-01-31T23:00:01.500"),
+        ("%s", "20250131", "1970-08-23T09:02:11"),
+    ] {
+        assert_eq!(read(pattern, text).as_deref(), Ok(expected));
+    }
+    for text in ["2025-02-01", "1/2/25", "1/13/2025", "1/2/2025 10:00"] {
+        assert_fails(read("%d/%m/%Y", text), "format, '%d/%m/%Y'");
     }
 }
 

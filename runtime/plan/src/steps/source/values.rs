@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Fields, Schema};
 use millrace_crds::AnyValue;
-use millrace_formats::Records;
+use millrace_formats::{Records, is_whole_record};
 use serde_json::{Value, json};
 
 use crate::error::{At, Result};
@@ -23,8 +23,9 @@ pub(super) fn records(
         Some([only]) => only.name().clone(),
         _ => SCALAR_COLUMN.to_owned(),
     };
+    let is_whole = declared.as_ref().is_some_and(is_whole_record);
     let as_object = |AnyValue(value): &AnyValue| match value {
-        Value::Object(_) => value.clone(),
+        _ if is_whole || value.is_object() => value.clone(),
         scalar => json!({ &scalar_column: scalar }),
     };
     let objects: Vec<_> = values.iter().map(as_object).collect();
@@ -35,7 +36,10 @@ pub(super) fn records(
         }
         None => {
             Schema::new(common_fields(&objects.iter().collect::<Vec<_>>()).ok_or_else(|| {
-                at.error("a column has values of different types here; say which it is in `schema`")
+                at.error(
+                    "a column has values of different types here; say which it is in `schema`, \
+                     where `json` takes any",
+                )
             })?)
         }
     };
