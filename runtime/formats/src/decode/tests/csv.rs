@@ -107,7 +107,7 @@ fn a_last_row_of_totals_is_not_data() {
 
 #[test]
 fn what_csv_cannot_hold_is_refused() {
-    let lists = schema(&[("tags", DataType::new_list(Utf8, true))]);
+    let lists = schema(&[("tags", DataType::Time64(arrow::datatypes::TimeUnit::Nanosecond))]);
     let error = Decoding::new(Format::Csv(CsvOptions::default()), lists, &[]).unwrap_err();
     assert!(error.to_string().contains("cannot hold the column `tags`"));
     let quote = Format::Csv(CsvOptions { delimiter: Some(b'"'), ..CsvOptions::default() });
