@@ -3,7 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{AnyValue, Sink, Source, Use, Window};
+use crate::{Aggregate, AnyValue, Count, Dedupe, Join, Operator, Punctuate, Sink, Sort, Source};
+use crate::{Split, Use};
 
 /// One node of the graph, with exactly one operation.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -26,6 +27,9 @@ pub struct Step {
     /// The SQL expressions that `routing: key` partitions by.
     pub routing_key: Option<String>,
 
+    /// Puts a queue before the step.
+    pub queue: Option<Queue>,
+
     /// What becomes of a row that this step cannot process.
     pub on_error: Option<OnError>,
 
@@ -35,7 +39,8 @@ pub struct Step {
     /// Keeps the rows for which this SQL condition is true.
     pub filter: Option<String>,
 
-    /// Computes each row's columns from a SQL list, such as `*, price * 0.908 as euros`.
+    /// Computes each row's columns from a SQL list, such as `*, price * 0.908 as euros`. A call
+    /// with `over (partition by ...)` sees the earlier rows of its key.
     pub select: Option<String>,
 
     /// Gives one row for each element of a SQL array, such as `string_to_array(line, ' ') as word`.
@@ -48,8 +53,29 @@ pub struct Step {
     /// Keeps this share of the rows, from 0 to 1.
     pub sample: Option<AnyValue>,
 
+    /// Lets at most so many rows pass, such as `100/s`, and slows the sources to match.
+    pub throttle: Option<String>,
+
+    /// Holds each row back for a span on the wall clock, such as `5s`.
+    pub delay: Option<String>,
+
+    /// Keeps the first row of each key, and drops its repeats.
+    pub dedupe: Option<Dedupe>,
+
+    /// Inserts window markers, which end the windows of `tumbling: punctuation`.
+    pub punctuate: Option<Punctuate>,
+
     /// Sums up the rows of each key and window.
     pub aggregate: Option<Aggregate>,
+
+    /// Gives the rows of each key and window in order, or only the first of them.
+    pub sort: Option<Sort>,
+
+    /// Combines the rows of two inputs.
+    pub join: Option<Join>,
+
+    /// Runs an operator that is registered by name.
+    pub operator: Option<Operator>,
 
     /// Stands for the steps of a composite.
     #[serde(rename = "use")]
@@ -82,46 +108,25 @@ pub enum OnError {
     Fail,
 }
 
-/// Sends each row to the output of the first case that it matches.
+/// Holds rows while a step is busy, for each of its inputs and channels.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Split {
-    /// The cases, in the order in which they are tried.
-    pub cases: Vec<Case>,
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Queue {
+    /// How many rows it holds. The default is 1000.
+    pub size: Option<Count>,
 
-    /// Names the output of the rows that match no case. Without it they are dropped.
-    pub otherwise: Option<String>,
+    /// What happens when it is full.
+    pub when_full: Option<WhenFull>,
 }
 
-impl Split {
-    /// The names of its outputs.
-    pub fn outputs(&self) -> impl Iterator<Item = &str> {
-        self.cases.iter().map(|case| &*case.name).chain(self.otherwise.as_deref())
-    }
-}
-
-/// One output of a split.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Case {
-    /// Names the output.
-    pub name: String,
-
-    /// A SQL condition.
-    pub when: String,
-}
-
-/// Gives one row for each key and window: the `by` columns, the computed ones, `window_start`
-/// and `window_end`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Aggregate {
-    /// Which rows are summed up together.
-    pub window: Window,
-
-    /// The key, as a SQL list. Without it, all rows have one key.
-    pub by: Option<String>,
-
-    /// A SQL list of aggregates, such as `avg(celsius) as mean, count(*) as readings`.
-    pub compute: String,
+/// `wait`, the default, slows the sources. `dropFirst` drops the oldest rows, and `dropLast` the
+/// newest. Drops are counted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[expect(missing_docs, reason = "a CRD cannot describe the single values of an enum")]
+pub enum WhenFull {
+    #[default]
+    Wait,
+    DropFirst,
+    DropLast,
 }

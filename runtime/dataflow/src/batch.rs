@@ -2,11 +2,15 @@
 
 use arrow::array::{Array, ArrayRef, UInt32Array};
 use arrow::array::{AsArray, BooleanArray, Int64Array, RecordBatch, RecordBatchOptions};
+use arrow::buffer::ScalarBuffer;
 use arrow::compute::{FilterBuilder, take};
-use arrow::datatypes::{Int64Type, SchemaRef};
+use arrow::datatypes::{Int64Type, Schema, SchemaRef};
 use arrow::error::ArrowError;
 
-use crate::Origins;
+use crate::{Origins, Rank, Turn};
+
+/// Starts the names of columns that the planner adds for itself. No user can write it.
+pub const HIDDEN: char = '\0';
 
 /// The number of rows at which a step that makes rows closes a batch.
 pub const BATCH_ROWS: usize = 8192;
@@ -18,6 +22,8 @@ pub struct Batch {
     pub rows: RecordBatch,
     /// Each row's [`Time`](crate::Time), never null. Absent where no step asks for it.
     pub times: Option<Int64Array>,
+    /// Each row's [`Rank`]. Absent where no step asks for it.
+    pub ranks: Option<ScalarBuffer<Rank>>,
     /// Absent for rows that no single record gave, such as an aggregate's.
     pub origins: Option<Origins>,
 }
@@ -33,6 +39,24 @@ impl Batch {
         self.len() == 0
     }
 
+    /// Rows without columns that stand at these turns, which is how window markers travel.
+    pub fn of_markers(markers: &[Turn]) -> Result<Self, ArrowError> {
+        let rows = record_batch(Schema::empty().into(), Vec::new(), markers.len())?;
+        Ok(Self::from(rows).at_turns(markers.iter().copied()))
+    }
+
+    /// The same rows with other times and ranks.
+    pub fn at_turns(self, turns: impl IntoIterator<Item = Turn>) -> Self {
+        let (times, ranks): (Vec<_>, Vec<_>) = turns.into_iter().unzip();
+        Self { times: Some(times.into()), ranks: Some(ranks.into()), ..self }
+    }
+
+    /// A row's time and rank. What no step has asked for is zero.
+    pub fn turn(&self, row: usize) -> Turn {
+        let time = self.times.as_ref().map_or(0, |times| times.value(row));
+        (time, self.ranks.as_ref().map_or(0, |ranks| ranks[row]))
+    }
+
     /// The same rows with other columns.
     pub fn with_columns(
         self,
@@ -45,7 +69,8 @@ impl Batch {
     /// The same rows with only the given columns.
     pub fn project(&self, columns: &[usize]) -> Result<Self, ArrowError> {
         let rows = self.rows.project(columns)?;
-        Ok(Self { rows, times: self.times.clone(), origins: self.origins.clone() })
+        let (times, ranks) = (self.times.clone(), self.ranks.clone());
+        Ok(Self { rows, times, ranks, origins: self.origins.clone() })
     }
 
     /// The rows for which `keep` is true.
@@ -59,6 +84,7 @@ impl Batch {
         Ok(Self {
             rows: predicate.filter_record_batch(&self.rows)?,
             times: times.map(|times| times.as_primitive::<Int64Type>().clone()),
+            ranks: self.ranks.as_ref().map(|ranks| kept().map(|row| ranks[row]).collect()),
             origins: self.origins.as_ref().map(|origins| origins.take(kept())),
         })
     }
@@ -71,6 +97,7 @@ impl Batch {
             rows: record_batch(self.rows.schema(), columns.collect::<Result<_, _>>()?, rows.len())?,
             times: (self.times.as_ref())
                 .map(|times| Int64Array::from_iter_values(indices().map(|row| times.value(row)))),
+            ranks: self.ranks.as_ref().map(|ranks| indices().map(|row| ranks[row]).collect()),
             origins: self.origins.as_ref().map(|origins| origins.take(indices())),
         })
     }
@@ -80,6 +107,7 @@ impl Batch {
         Self {
             rows: self.rows.slice(offset, len),
             times: self.times.as_ref().map(|times| times.slice(offset, len)),
+            ranks: self.ranks.as_ref().map(|ranks| ranks.slice(offset, len)),
             origins: self.origins.as_ref().map(|origins| origins.take(offset..offset + len)),
         }
     }
@@ -87,7 +115,7 @@ impl Batch {
 
 impl From<RecordBatch> for Batch {
     fn from(rows: RecordBatch) -> Self {
-        Self { rows, times: None, origins: None }
+        Self { rows, times: None, ranks: None, origins: None }
     }
 }
 

@@ -14,8 +14,16 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 /// The number of key groups, and so the greatest width.
 pub const KEY_GROUPS: usize = 1024;
 
-/// A number below [`KEY_GROUPS`].
+/// A number below [`KEY_GROUPS`]. Higher ones file state that has no key.
 pub type KeyGroup = u16;
+
+/// Files state of which every channel holds the same copy.
+pub const EVERY_CHANNEL: KeyGroup = KeyGroup::MAX;
+
+/// Files state that stays with a channel, or after a scale-down with the one that it is dealt to.
+pub fn channel_group(channel: usize) -> KeyGroup {
+    (KEY_GROUPS + channel) as KeyGroup
+}
 
 /// The key group of each of `len` rows, whose key is the given columns.
 pub fn key_groups(key: &[ArrayRef], len: usize) -> Result<UInt16Array, ArrowError> {

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use arrow::array::RecordBatch;
 
-use crate::{Batch, Channel, Rejection, Result, Time};
+use crate::{Batch, Channel, Rejection, Result, Time, Turn};
 
 /// Makes the operator of each channel of a step.
 pub trait OperatorFactory: Send + Sync {
@@ -12,14 +12,43 @@ pub trait OperatorFactory: Send + Sync {
     fn open(&self, channel: Channel) -> Result<Box<dyn Operator>>;
 }
 
+/// Numbers the inputs that an operator tells apart, such as the sides of a join. Most have only 0.
+pub type Inlet = usize;
+
 /// One channel of a step. It does no I/O and never blocks.
 pub trait Operator: Send {
     /// Takes a batch that is not empty.
-    fn process(&mut self, batch: Batch, output: &mut Output) -> Result<()>;
+    fn process(&mut self, inlet: Inlet, batch: Batch, output: &mut Output) -> Result<()>;
 
     /// Learns that the watermark has risen. What it emits precedes that watermark downstream.
     fn advance(&mut self, _watermark: Time, _output: &mut Output) -> Result<()> {
         Ok(())
+    }
+
+    /// Learns that one of its several inlets has ended. It hears that again after a restore.
+    fn end_inlet(&mut self, _inlet: Inlet, _output: &mut Output) -> Result<()> {
+        Ok(())
+    }
+
+    /// The watermark that it passes on, which must stay behind any row that it may still emit.
+    fn output_watermark(&self, input: Time) -> Time {
+        input
+    }
+
+    /// The moment on the wall clock from which it wants to be woken.
+    fn alarm(&self) -> Option<Time> {
+        None
+    }
+
+    /// Learns that its alarm is due.
+    fn wake(&mut self, _now: Time, _output: &mut Output) -> Result<()> {
+        Ok(())
+    }
+
+    /// The inlets from which it holds more rows than it wants. What feeds them is paused, after a
+    /// moment: blocking the inlet itself would trap barriers.
+    fn congested_inlets(&self) -> Vec<Inlet> {
+        Vec::new()
     }
 
     /// Meets a barrier. All that it holds must be emitted, or be in the segments it returns.
@@ -40,6 +69,15 @@ pub struct Output {
     pub batches: Vec<Batch>,
     /// Rows that could not be processed.
     pub rejected: Vec<Rejection>,
+    /// Window markers, each of which stands after the rows up to its turn.
+    pub markers: Vec<Turn>,
+    /// How many rows were dropped on purpose.
+    pub dropped: u64,
+    /// Set by [`Operator::advance`] to be called again with the same watermark, so that a burst of
+    /// results is never in memory all at once.
+    pub has_more: bool,
+    /// Tells a [queue](crate::Flow::Queues) that the next step cannot take rows now.
+    pub is_blocked: bool,
 }
 
 /// Tells segments apart within one process.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{Guarantee, OperatorFactory, Sink, Source, Timing};
+use crate::{Guarantee, Inlet, OperatorFactory, Sink, Source, Timing};
 
 /// Turns a job's spec, as JSON, into its plan, or says what is wrong with it.
 ///
@@ -41,6 +41,8 @@ impl Plan {
 pub struct Region {
     /// The number of channels.
     pub width: usize,
+    /// Whether output that reaches its sinks starts a checkpoint at once.
+    pub is_low_latency: bool,
 }
 
 /// A step, or a part of one: an aggregate, say, combines rows before its shuffle and after it.
@@ -53,7 +55,7 @@ pub struct Node {
     pub region: String,
     /// The number of its channels: the region's width, or 1 if it must see every row.
     pub width: usize,
-    /// What it reads. Several inputs are a union.
+    /// What it reads. Several inputs of one inlet are a union.
     pub inputs: Vec<Input>,
     /// What becomes of the rows that it rejects.
     pub on_error: OnError,
@@ -62,6 +64,21 @@ pub struct Node {
     pub signature: Option<String>,
     /// Whether its output is the step's, and so counts as the step's rows.
     pub ends_step: bool,
+    /// Whether a later node needs the ranks of its rows.
+    pub is_ranked: bool,
+    /// How rows pass it.
+    pub flow: Flow,
+}
+
+/// How rows pass a node, as far as the engine must know in order to pace what feeds it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flow {
+    /// Rows that come early cost it nothing.
+    Free,
+    /// It keeps rows until the watermark passes them, so a source that runs ahead is paused.
+    Buffers,
+    /// It keeps rows while its readers, which run on another thread, cannot take them.
+    Queues,
 }
 
 /// The three kinds of node.
@@ -102,10 +119,25 @@ pub struct Input {
     pub node: NodeId,
     /// Which of its outputs.
     pub port: Port,
+    /// Which of the reader's inputs.
+    pub inlet: Inlet,
+    /// What it is to the reader.
+    pub feed: Feed,
     /// How rows find their channel.
     pub routing: Routing,
     /// The columns of that output that the reader takes, in the reader's order.
     pub columns: Vec<usize>,
+}
+
+/// What an input is to its reader.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Feed {
+    /// Rows as they come. Only streams hold the watermark back.
+    Stream,
+    /// It is read to its end before the sources of the reader's streams start.
+    Whole,
+    /// It is read until it has caught up before they start, and then stays live.
+    Table,
 }
 
 /// The outputs of a node.
@@ -115,6 +147,8 @@ pub enum Port {
     Rows,
     /// Its [`Rejection`](crate::Rejection)s.
     Rejected,
+    /// Its window markers, as rows without columns.
+    Markers,
 }
 
 /// How the rows of an edge find their channel.

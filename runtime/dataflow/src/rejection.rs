@@ -7,7 +7,7 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use millrace_formats::{Encoding, Format};
 
-use crate::{Batch, Fetch};
+use crate::{Batch, Fetch, HIDDEN};
 
 static SCHEMA: LazyLock<SchemaRef> = LazyLock::new(|| {
     let text = |name| Field::new(name, DataType::Utf8, true);
@@ -76,6 +76,9 @@ fn as_text(bytes: &[u8]) -> String {
 }
 
 fn as_json(row: &RecordBatch) -> String {
+    let fields = row.schema_ref().fields();
+    let shown = (0..fields.len()).filter(|&column| !fields[column].name().starts_with(HIDDEN));
+    let row = &row.project(&Vec::from_iter(shown)).expect("its own columns");
     match Encoding::rows(Format::Json, row.schema()).and_then(|json| json.messages(row)) {
         Ok(json) => as_text(json.records.get(0)),
         Err(_) => format!("{:?}", row.columns()),

@@ -31,5 +31,7 @@ pub enum Timing {
         lag: Duration,
         /// After how long a silent partition stops holding the watermark back.
         idle_after: Option<Duration>,
+        /// Whether the watermark goes on with the clock while all partitions are idle.
+        advances_when_idle: bool,
     },
 }

@@ -22,6 +22,7 @@ mod local;
 mod net;
 mod protocol;
 mod stages;
+mod upstream;
 mod worker;
 
 pub use job::{Activity, Counts, Definition, JobReport};

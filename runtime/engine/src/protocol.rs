@@ -1,6 +1,6 @@
 //! What a coordinator and its workers say to each other.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -66,20 +66,32 @@ pub enum Command {
     Barrier(Barrier),
     /// This checkpoint is durable, so its output may go out.
     Release(u64),
-    /// The watermark that the idle channels of each source may take.
-    Floors(BTreeMap<NodeId, Time>),
+    Pace(Pace),
     /// Drop whatever runs.
     Stop,
     /// The worker asked to leave, and now holds nothing.
     Dismiss,
 }
 
+/// How sources and queues are to go on, given what the others do.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Pace {
+    /// The watermark that the idle channels of each source may take.
+    pub floors: BTreeMap<NodeId, Time>,
+    /// For each source that must keep pace with others, the slowest channel and its watermark.
+    pub slowest: BTreeMap<NodeId, (Time, TaskId)>,
+    /// The sources and queues that feed a congested step.
+    pub paused: BTreeSet<NodeId>,
+}
+
 /// Tells every source to start a checkpoint.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Barrier {
     pub checkpoint: u64,
     /// Whether sources read on behind it. They do not if the assignment ends, or the job pauses.
     pub keep_reading: bool,
+    /// The sources that still wait behind it, as a lookup that they feed is not loaded yet.
+    pub waiting: BTreeSet<NodeId>,
 }
 
 /// From a worker.
@@ -102,10 +114,14 @@ pub enum TaskReport {
     Saved(Snapshot),
     /// Its output of the current checkpoint is out, but for these rows that were refused.
     Released(Option<StagedDeadLetters>),
-    /// It holds so much staged output that it waits for a barrier.
+    /// It wants a barrier now, as its staged output is large or urgent.
     Full,
-    /// A source's channel has read all that it ever will.
+    /// It has passed on all that it ever will.
     Exhausted,
+    /// A source's channel has, at least once, read all that each partition had.
+    CaughtUp,
+    /// The sources and queues that it needs paused, from now on.
+    Congested(BTreeSet<NodeId>),
     Clock(SourceClock),
 }
 

@@ -1,19 +1,20 @@
 //! Cuts a plan into stages: trees of nodes that one thread runs without a queue between them.
 
-use millrace_dataflow::{Node, NodeId, Plan, Routing, Work};
+use millrace_dataflow::{Flow, Node, NodeId, Plan, Routing, Work};
 
 use crate::protocol::TaskId;
 
 /// Whether a node runs on the thread of the node that it reads.
-pub fn is_fused(node: &Node) -> bool {
-    matches!(&node.inputs[..], [only] if only.routing == Routing::Forward)
+fn is_fused(plan: &Plan, node: &Node) -> bool {
+    matches!(&node.inputs[..], [only]
+        if only.routing == Routing::Forward && plan.nodes[only.node].flow != Flow::Queues)
 }
 
 /// The nodes of the stage that starts at `head`, each after its input.
 pub fn members(plan: &Plan, head: NodeId) -> Vec<NodeId> {
     let mut members = vec![head];
     for (id, node) in plan.nodes.iter().enumerate().skip(head + 1) {
-        if is_fused(node) && members.binary_search(&node.inputs[0].node).is_ok() {
+        if is_fused(plan, node) && members.binary_search(&node.inputs[0].node).is_ok() {
             members.push(id);
         }
     }
@@ -22,7 +23,7 @@ pub fn members(plan: &Plan, head: NodeId) -> Vec<NodeId> {
 
 /// Every channel of every stage.
 pub fn tasks(plan: &Plan) -> impl Iterator<Item = TaskId> {
-    let heads = plan.nodes.iter().enumerate().filter(|(_, node)| !is_fused(node));
+    let heads = plan.nodes.iter().enumerate().filter(|(_, node)| !is_fused(plan, node));
     heads.flat_map(|(head, node)| (0..node.width).map(move |channel| TaskId { head, channel }))
 }
 

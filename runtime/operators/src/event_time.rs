@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use arrow::array::{Array, AsArray, BooleanArray, Int64Array};
 use arrow::datatypes::TimestampNanosecondType;
-use millrace_dataflow::{Batch, Channel, Operator, OperatorFactory, Output, Rejection, Result};
+use millrace_dataflow::{
+    Batch, Channel, Inlet, Operator, OperatorFactory, Output, Rejection, Result,
+};
 use millrace_dataflow::{nanos, now};
 use millrace_sql::{Evaluator, Program};
 
@@ -28,7 +30,7 @@ struct Stamping {
 }
 
 impl Operator for Stamping {
-    fn process(&mut self, batch: Batch, output: &mut Output) -> Result<()> {
+    fn process(&mut self, _: Inlet, batch: Batch, output: &mut Output) -> Result<()> {
         let (mut batch, times) = self.time.evaluate(batch, &mut output.rejected)?;
         let times = times[0].as_primitive::<TimestampNanosecondType>();
         batch.times = Some(Int64Array::new(times.values().clone(), None));

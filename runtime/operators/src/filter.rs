@@ -1,7 +1,7 @@
 //! Keeps the rows for which a condition is true.
 
 use arrow::array::AsArray;
-use millrace_dataflow::{Batch, Channel, Operator, OperatorFactory, Output, Result};
+use millrace_dataflow::{Batch, Channel, Inlet, Operator, OperatorFactory, Output, Result};
 use millrace_sql::{Evaluator, Program};
 
 /// The operation `filter`.
@@ -25,7 +25,7 @@ struct Filtering {
 }
 
 impl Operator for Filtering {
-    fn process(&mut self, batch: Batch, output: &mut Output) -> Result<()> {
+    fn process(&mut self, _: Inlet, batch: Batch, output: &mut Output) -> Result<()> {
         let (batch, verdicts) = self.condition.evaluate(batch, &mut output.rejected)?;
         output.batches.push(batch.project(&self.kept_columns)?.filter(verdicts[0].as_boolean())?);
         Ok(())

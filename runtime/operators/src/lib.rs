@@ -2,15 +2,33 @@
 //! opens for every channel.
 
 mod aggregate;
+mod builtin;
+mod dedupe;
 mod event_time;
 mod filter;
+mod grid;
+mod hold;
+mod join;
+mod punctuate;
+mod row_window;
 mod sample;
 mod select;
+mod state;
+#[cfg(test)]
+mod testing;
 mod unnest;
 
 pub use aggregate::{Combine, Tumbling, WindowedAggregation};
+pub use builtin::*;
+pub use dedupe::Dedupe;
 pub use event_time::StampEventTime;
 pub use filter::Filter;
+pub use grid::Grid;
+pub use hold::{Bound, Hold, Release, WhenFull};
+pub use join::*;
+pub use punctuate::Punctuate;
+pub use row_window::*;
 pub use sample::Sample;
 pub use select::Select;
+pub use state::Order;
 pub use unnest::Unnest;

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, StringArray, UInt64Array};
-use millrace_dataflow::{Batch, Channel, Operator, OperatorFactory, Output, Result, row_hashes};
+use millrace_dataflow::{
+    Batch, Channel, Inlet, Operator, OperatorFactory, Output, Result, row_hashes,
+};
 
 /// The operation `sample`.
 ///
@@ -24,7 +26,7 @@ impl OperatorFactory for Sample {
 }
 
 impl Operator for Sample {
-    fn process(&mut self, batch: Batch, output: &mut Output) -> Result<()> {
+    fn process(&mut self, _: Inlet, batch: Batch, output: &mut Output) -> Result<()> {
         let mut identity: Vec<ArrayRef> =
             vec![Arc::new(StringArray::new_repeated(&self.salt, batch.len()))];
         identity.extend_from_slice(batch.rows.columns());

@@ -1,7 +1,7 @@
 //! Computes each row's columns.
 
 use arrow::datatypes::SchemaRef;
-use millrace_dataflow::{Batch, Channel, Operator, OperatorFactory, Output, Result};
+use millrace_dataflow::{Batch, Channel, Inlet, Operator, OperatorFactory, Output, Result};
 use millrace_sql::{Evaluator, Program};
 
 /// The operation `select`.
@@ -25,7 +25,7 @@ pub(crate) struct Selecting {
 }
 
 impl Operator for Selecting {
-    fn process(&mut self, batch: Batch, output: &mut Output) -> Result<()> {
+    fn process(&mut self, _: Inlet, batch: Batch, output: &mut Output) -> Result<()> {
         let (batch, columns) = self.columns.evaluate(batch, &mut output.rejected)?;
         output.batches.push(batch.with_columns(self.schema.clone(), columns)?);
         Ok(())

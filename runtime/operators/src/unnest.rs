@@ -3,7 +3,10 @@
 use arrow::array::{Array, AsArray, UInt32Array};
 use arrow::compute::take;
 use arrow::datatypes::SchemaRef;
-use millrace_dataflow::{BATCH_ROWS, Batch, Channel, Operator, OperatorFactory, Output, Result};
+use millrace_dataflow::rank_of_element;
+use millrace_dataflow::{
+    BATCH_ROWS, Batch, Channel, Inlet, Operator, OperatorFactory, Output, Result,
+};
 use millrace_sql::{Evaluator, Program};
 
 /// The operation `unnest`.
@@ -33,7 +36,7 @@ struct Unnesting {
 }
 
 impl Operator for Unnesting {
-    fn process(&mut self, batch: Batch, output: &mut Output) -> Result<()> {
+    fn process(&mut self, _: Inlet, batch: Batch, output: &mut Output) -> Result<()> {
         let (batch, lists) = self.list.evaluate(batch, &mut output.rejected)?;
         let (kept, lists) = (batch.project(&self.kept_columns)?, lists[0].as_list::<i32>());
         let offsets = lists.value_offsets();
@@ -43,7 +46,13 @@ impl Operator for Unnesting {
             .peekable();
         while pairs.peek().is_some() {
             let (rows, elements): (Vec<_>, Vec<_>) = pairs.by_ref().take(BATCH_ROWS).unzip();
-            let repeated = kept.take(&rows.into())?;
+            let ranks = kept.ranks.as_ref().map(|ranks| {
+                let rank = |(&row, &at): (&u32, &u32)| {
+                    rank_of_element(ranks[row as usize], at - offsets[row as usize] as u32)
+                };
+                rows.iter().zip(&elements).map(rank).collect()
+            });
+            let repeated = Batch { ranks, ..kept.take(&rows.into())? };
             let mut columns = repeated.rows.columns().to_vec();
             columns.push(take(lists.values(), &UInt32Array::from(elements), None)?);
             output.batches.push(repeated.with_columns(self.output.clone(), columns)?);

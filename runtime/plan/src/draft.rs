@@ -3,10 +3,13 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::datatypes::{FieldRef, Schema, SchemaRef};
+use millrace_dataflow::HIDDEN;
 use millrace_dataflow::{
-    Input, Node, NodeId, OnError, OperatorFactory, Port, Rejection, Routing, Work,
+    Feed, Flow, Inlet, Input, Node, NodeId, OnError, OperatorFactory, Port, Rejection, Routing,
+    Work,
 };
+use millrace_sql::type_name;
 
 use crate::error::Result;
 
@@ -20,6 +23,14 @@ pub(crate) fn names_of(schema: &Schema) -> Names {
 /// The indices of the columns of `schema` that are among `names`.
 pub(crate) fn indices_of(schema: &Schema, names: &Names) -> Vec<usize> {
     (0..schema.fields().len()).filter(|&i| names.contains(schema.field(i).name())).collect()
+}
+
+/// Columns as they stand in a signature.
+pub(crate) fn describe(schema: &Schema) -> String {
+    let describe = |field: &FieldRef| {
+        format!("{} {}", field.name().trim_start_matches(HIDDEN), type_name(field.data_type()))
+    };
+    schema.fields().iter().map(describe).collect::<Vec<_>>().join(", ")
 }
 
 pub(crate) fn narrow(schema: &Schema, names: &Names) -> SchemaRef {
@@ -40,8 +51,53 @@ pub(crate) trait Operation {
         false
     }
 
+    /// Whether they must carry their ranks.
+    fn needs_ranks(&self) -> bool {
+        false
+    }
+
+    fn flow(&self) -> Flow {
+        Flow::Free
+    }
+
     /// Builds it for an input of just the columns that it reads.
     fn build(&self, input: SchemaRef, demand: &Demand) -> Result<Built>;
+}
+
+/// An [`Operation`] that may tell several inputs apart.
+pub(crate) trait Junction {
+    /// Every column that it could give.
+    fn offers(&self) -> SchemaRef;
+
+    /// What it needs of one inlet in order to meet `demand`.
+    fn asks(&self, inlet: Inlet, demand: &Demand) -> Demand;
+
+    fn passage(&self) -> Flow;
+
+    /// Builds it for inlets of just the columns that it asks for, in the order that they have there.
+    fn assemble(&self, inlets: &[SchemaRef], demand: &Demand) -> Result<Built>;
+}
+
+impl<T: Operation> Junction for T {
+    fn offers(&self) -> SchemaRef {
+        self.output()
+    }
+
+    fn asks(&self, _: Inlet, demand: &Demand) -> Demand {
+        Demand {
+            columns: self.reads(&demand.columns),
+            time: demand.time || self.needs_time(),
+            ranks: demand.ranks || self.needs_ranks(),
+        }
+    }
+
+    fn passage(&self) -> Flow {
+        self.flow()
+    }
+
+    fn assemble(&self, inlets: &[SchemaRef], demand: &Demand) -> Result<Built> {
+        self.build(inlets.first().cloned().unwrap_or_else(|| Schema::empty().into()), demand)
+    }
 }
 
 /// What the nodes downstream need of a node.
@@ -49,6 +105,7 @@ pub(crate) trait Operation {
 pub(crate) struct Demand {
     pub columns: Names,
     pub time: bool,
+    pub ranks: bool,
 }
 
 pub(crate) struct Built {
@@ -61,6 +118,15 @@ pub(crate) struct Built {
 impl Built {
     pub fn stateless(operator: impl OperatorFactory + 'static, output: SchemaRef) -> Self {
         Self { work: Work::Operator(Arc::new(operator)), output, signature: None }
+    }
+
+    /// Two operators with the same `signature` must be able to continue from each other's state.
+    pub fn stateful(
+        operator: impl OperatorFactory + 'static,
+        output: SchemaRef,
+        signature: String,
+    ) -> Self {
+        Self { signature: Some(signature), ..Self::stateless(operator, output) }
     }
 }
 
@@ -87,11 +153,27 @@ pub(crate) enum Route {
     Together,
 }
 
+#[derive(Clone)]
+pub(crate) struct Edge {
+    pub from: Outlet,
+    pub route: Route,
+    pub inlet: Inlet,
+    pub feed: Feed,
+}
+
+impl Edge {
+    /// A stream into the first inlet.
+    pub fn new(from: Outlet, route: Route) -> Self {
+        Self { from, route, inlet: 0, feed: Feed::Stream }
+    }
+}
+
 pub(crate) struct DraftNode {
     pub step: String,
-    pub operation: Box<dyn Operation>,
+    pub operation: Box<dyn Junction>,
     pub place: Place,
-    pub inputs: Vec<(Outlet, Route)>,
+    /// In the order of their inlets.
+    pub inputs: Vec<Edge>,
     pub on_error: OnError,
     pub ends_step: bool,
 }
@@ -105,11 +187,16 @@ pub(crate) fn finish(drafts: &[DraftNode]) -> Result<Vec<Node>> {
         let schema_at = |outlet: &Outlet| match outlet.port {
             Port::Rows => outputs[outlet.node].clone(),
             Port::Rejected => Rejection::schema(),
+            Port::Markers => Schema::empty().into(),
         };
-        let first = draft.inputs.first().map(|(outlet, _)| schema_at(outlet));
-        let first = first.unwrap_or_else(|| Schema::empty().into());
-        let input = narrow(&first, &draft.operation.reads(&demand.columns));
-        let connect = |(outlet, route): &(Outlet, Route)| {
+        let inlets = draft.inputs.chunk_by(|one, next| one.inlet == next.inlet).map(|union| {
+            narrow(
+                &schema_at(&union[0].from),
+                &draft.operation.asks(union[0].inlet, demand).columns,
+            )
+        });
+        let inlets: Vec<_> = inlets.collect();
+        let connect = |Edge { from: outlet, route, inlet, feed }: &Edge| {
             let offered = schema_at(outlet);
             let index = |name: &str| offered.index_of(name).expect("the column is in demand");
             let routing = match route {
@@ -118,11 +205,18 @@ pub(crate) fn finish(drafts: &[DraftNode]) -> Result<Vec<Node>> {
                 Route::Together if drafts[outlet.node].place == draft.place => Routing::Forward,
                 Route::Together => Routing::ByLane,
             };
-            let columns = input.fields().iter().map(|field| index(field.name())).collect();
-            Input { node: outlet.node, port: outlet.port, routing, columns }
+            let columns = inlets[*inlet].fields().iter().map(|field| index(field.name())).collect();
+            Input {
+                node: outlet.node,
+                port: outlet.port,
+                inlet: *inlet,
+                feed: *feed,
+                routing,
+                columns,
+            }
         };
         let inputs = draft.inputs.iter().map(connect).collect();
-        let Built { work, output, signature } = draft.operation.build(input, demand)?;
+        let Built { work, output, signature } = draft.operation.assemble(&inlets, demand)?;
         outputs.push(output);
         nodes.push(Node {
             step: draft.step.clone(),
@@ -133,6 +227,8 @@ pub(crate) fn finish(drafts: &[DraftNode]) -> Result<Vec<Node>> {
             on_error: draft.on_error,
             signature,
             ends_step: draft.ends_step,
+            is_ranked: demand.ranks,
+            flow: draft.operation.passage(),
         });
     }
     Ok(nodes)
@@ -141,13 +237,13 @@ pub(crate) fn finish(drafts: &[DraftNode]) -> Result<Vec<Node>> {
 fn demands(drafts: &[DraftNode]) -> Vec<Demand> {
     let mut demands = vec![Demand::default(); drafts.len()];
     for (node, draft) in drafts.iter().enumerate().rev() {
-        let reads = draft.operation.reads(&demands[node].columns);
-        let time = demands[node].time || draft.operation.needs_time();
-        for (outlet, route) in &draft.inputs {
+        for Edge { from: outlet, route, inlet, .. } in &draft.inputs {
+            let asked = draft.operation.asks(*inlet, &demands[node]);
             let upstream = &mut demands[outlet.node];
-            upstream.time |= time;
+            upstream.time |= asked.time;
+            upstream.ranks |= asked.ranks;
             if outlet.port == Port::Rows {
-                upstream.columns.extend(reads.iter().cloned());
+                upstream.columns.extend(asked.columns);
                 if let Route::ByKey(key) = route {
                     upstream.columns.extend(key.iter().cloned());
                 }

@@ -135,7 +135,7 @@ impl Expander<'_> {
     ) -> Result<Outputs> {
         check_fields(step, at)?;
         if let Some(region) = &step.region {
-            self.regions.width(region, &at.key("region"))?;
+            self.regions.get(region, &at.key("region"))?;
         }
         let composite = self.composites.get(&uses.composite, &at.key("use"))?;
         let inside = at_composite(&uses.composite).used_by(name);

@@ -11,7 +11,7 @@ use crate::parameters::Bindings;
 
 const MAX_LABEL_BYTES: usize = 63;
 
-pub(crate) struct Regions(BTreeMap<String, usize>);
+pub(crate) struct Regions(BTreeMap<String, Region>);
 
 impl Regions {
     pub fn new(spec: &StreamJobSpec, bindings: &Bindings, at: &At) -> Result<Self> {
@@ -20,7 +20,8 @@ impl Regions {
         };
         let job_width = width(&Count::Number(spec.width.into()), at)?;
         check_tags(spec.placement.as_ref(), at)?;
-        let mut widths = BTreeMap::from([(MAIN_REGION.to_owned(), job_width)]);
+        let main = Region { width: job_width, is_low_latency: false };
+        let mut regions = BTreeMap::from([(MAIN_REGION.to_owned(), main)]);
         for (name, region) in &spec.regions {
             let at = at.key("regions").key(name);
             if !is_dns_label(name) {
@@ -31,13 +32,15 @@ impl Regions {
             }
             check_tags(region.placement.as_ref(), &at)?;
             let own_width = region.width.as_ref().map(|setting| width(setting, &at)).transpose()?;
-            widths.insert(name.clone(), own_width.unwrap_or(job_width));
+            let (width, is_low_latency) =
+                (own_width.unwrap_or(job_width), region.low_latency == Some(true));
+            regions.insert(name.clone(), Region { width, is_low_latency });
         }
-        Ok(Self(widths))
+        Ok(Self(regions))
     }
 
-    pub fn width(&self, region: &str, at: &At) -> Result<usize> {
-        self.0.get(region).copied().ok_or_else(|| {
+    pub fn get(&self, region: &str, at: &At) -> Result<&Region> {
+        self.0.get(region).ok_or_else(|| {
             let hint = suggestion(region, self.0.keys().map(String::as_str));
             at.error(format!("`{region}` is not among the job's `regions`{hint}"))
         })
@@ -45,7 +48,7 @@ impl Regions {
 
     /// The regions in which one of `nodes` runs.
     pub fn holding(&self, nodes: &[Node]) -> BTreeMap<String, Region> {
-        let region = |node: &Node| (node.region.clone(), Region { width: self.0[&node.region] });
+        let region = |node: &Node| (node.region.clone(), self.0[&node.region].clone());
         nodes.iter().map(region).collect()
     }
 }

@@ -266,3 +266,9 @@ impl Splitter<'_> {
         Ok(ident(column))
     }
 }
+
+/// Expressions and their types, as they stand in a signature.
+pub fn describe_all(expressions: &[Expression]) -> String {
+    let described = expressions.iter().map(|e| format!("{e} {}", crate::type_name(e.data_type())));
+    described.collect::<Vec<_>>().join(", ")
+}

@@ -48,7 +48,7 @@ pub fn carry_over(plan: &Plan, snapshot: &Snapshot) -> Snapshot {
 pub fn losses(before: &Snapshot, after: &Snapshot) -> Vec<String> {
     let holding = before.steps.iter().filter(|(_, step)| !step.segments.is_empty());
     let gone = holding.map(|(name, _)| name).filter(|name| !after.steps.contains_key(*name));
-    gone.map(|name| format!("the step `{name}` is gone, and with it its open windows")).collect()
+    gone.map(|name| format!("the step `{name}` is gone, and with it all that it held")).collect()
 }
 
 fn blank_steps(plan: &Plan) -> BTreeMap<String, StepState> {

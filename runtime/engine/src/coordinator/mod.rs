@@ -6,6 +6,7 @@ mod deal;
 mod driver;
 mod idleness;
 mod intakes;
+mod pacing;
 mod roster;
 mod run;
 mod services;

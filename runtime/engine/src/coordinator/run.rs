@@ -14,7 +14,7 @@ use millrace_dataflow::{Epoch, NodeId, Routing};
 use millrace_state::{Manifest, Snapshot, StagedDeadLetters};
 
 use super::control::{Effect, Job};
-use super::idleness::Idleness;
+use super::pacing::Pacing;
 use super::roster::{Placement, hosts};
 use crate::protocol::{Barrier, Command, TaskId, TaskReport};
 use crate::stages;
@@ -37,7 +37,9 @@ pub struct Run {
     is_reading: bool,
     /// Set from the barrier that ends the assignment on.
     ending: Option<Ending>,
-    idleness: Idleness,
+    pacing: Pacing,
+    /// The sources that the last barrier told to wait for a lookup.
+    waiting: BTreeSet<NodeId>,
 }
 
 enum Phase {
@@ -72,12 +74,13 @@ impl Run {
             // At once, to pin down starting points such as Kafka's `latest`.
             next_checkpoint: now,
             task_count: stages::tasks(&job.plan).count(),
-            unexhausted: stages::source_tasks(&job.plan).collect(),
+            unexhausted: stages::tasks(&job.plan).collect(),
             has_full_task: false,
             refused: Vec::new(),
             is_reading: true,
             ending: None,
-            idleness: Idleness::new(&job.plan),
+            pacing: Pacing::new(&job.plan),
+            waiting: BTreeSet::new(),
             job,
         }
     }
@@ -93,10 +96,12 @@ impl Run {
             }
             (TaskReport::Saved(_) | TaskReport::Released(_), _) => {}
             (TaskReport::Full, _) => self.has_full_task = true,
-            (TaskReport::Exhausted, _) => drop(self.unexhausted.remove(&task)),
-            (TaskReport::Clock(clock), _) => {
-                let floors = self.idleness.update(task, clock);
-                effects.extend(floors.map(|floors| self.tell_all(Command::Floors(floors))));
+            (report, _) => {
+                if report == TaskReport::Exhausted {
+                    self.unexhausted.remove(&task);
+                }
+                let pace = self.pacing.hear(task, report);
+                effects.extend(pace.map(|pace| self.tell_all(Command::Pace(pace))));
             }
         }
     }
@@ -161,20 +166,24 @@ impl Run {
         now: Instant,
         effects: &mut Vec<Effect>,
     ) {
-        // A source reports its end after its last watermark, so this barrier follows every result.
+        // A task reports its end after its last watermark, so this barrier follows every result.
         self.ending = match wish {
             _ if self.unexhausted.is_empty() => Some(Ending::Completed),
             Wish::HandOver => Some(Ending::HandedOver),
             Wish::Read | Wish::Pause => None,
         };
         let keep_reading = wish == Wish::Read && self.ending.is_none();
-        let is_urgent =
-            self.ending.is_some() || self.has_full_task || keep_reading != self.is_reading;
+        let waiting = self.pacing.waiting();
+        let is_urgent = self.ending.is_some()
+            || self.has_full_task
+            || keep_reading != self.is_reading
+            || waiting != self.waiting;
         if is_urgent || now >= self.next_checkpoint {
             self.phase = Phase::Saving(BTreeMap::new());
             self.next_checkpoint = now + self.job.plan.checkpoint_interval;
             (self.has_full_task, self.is_reading) = (false, keep_reading);
-            let barrier = Barrier { checkpoint: manifest.checkpoint + 1, keep_reading };
+            self.waiting.clone_from(&waiting);
+            let barrier = Barrier { checkpoint: manifest.checkpoint + 1, keep_reading, waiting };
             effects.push(self.tell_all(Command::Barrier(barrier)));
         }
     }

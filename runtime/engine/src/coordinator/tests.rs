@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use millrace_dataflow::{Committer, Input, Port, Routing, Sink, Writer};
+use millrace_dataflow::{Committer, Feed, Flow, Input, Port, Routing, Sink, Writer};
 use millrace_dataflow::{Context, Epoch, Guarantee, Node, OnError, Partition, Plan, Reader};
 use millrace_dataflow::{Reading, Region, Source, Timing, Work};
 use millrace_state::{Bundle, Snapshot, StepState};
@@ -80,13 +80,22 @@ impl Rig {
             on_error: OnError::Divert,
             signature: Some(signature.to_owned()),
             ends_step: true,
+            is_ranked: false,
+            flow: Flow::Free,
         };
-        let edge = Input { node: 0, port: Port::Rows, routing: Routing::Forward, columns: vec![] };
+        let edge = Input {
+            node: 0,
+            port: Port::Rows,
+            inlet: 0,
+            feed: Feed::Stream,
+            routing: Routing::Forward,
+            columns: vec![],
+        };
         let nodes = vec![
             node(Work::Source(reading), vec![]),
             node(Work::Sink(Arc::new(Unused)), vec![edge]),
         ];
-        let regions = [("main".to_owned(), Region { width })].into();
+        let regions = [("main".to_owned(), Region { width, is_low_latency: false })].into();
         let plan = Plan { nodes, regions, checkpoint_interval: Duration::from_secs(60) };
         let text = String::new;
         let definition = Definition { job: text(), instance: text(), generation, spec: text() };

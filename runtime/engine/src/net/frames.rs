@@ -1,14 +1,16 @@
 //! A queue's messages as a Flight stream.
 //!
-//! Rows are Arrow IPC, with their times and origins as further columns. All else is in
+//! Rows are Arrow IPC, with their times, ranks and origins as further columns. All else is in
 //! `app_metadata`, so that watermarks and barriers keep their place among the rows.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::Context;
-use arrow::array::{ArrayRef, AsArray, RecordBatch, UInt32Array, UInt64Array};
-use arrow::datatypes::{Field, Int64Type, Schema, SchemaRef, UInt32Type, UInt64Type};
+use arrow::array::{ArrayRef, AsArray, Decimal128Array, RecordBatch, UInt32Array, UInt64Array};
+use arrow::datatypes::{
+    Decimal128Type, Field, Int64Type, Schema, SchemaRef, UInt32Type, UInt64Type,
+};
 use arrow::ipc::writer::{DictionaryTracker, IpcDataGenerator, IpcWriteOptions};
 use arrow_flight::utils::flight_data_to_arrow_batch;
 use arrow_flight::{FlightData, SchemaAsIpc};
@@ -21,7 +23,7 @@ use crate::exchange::Message;
 #[derive(Serialize, Deserialize)]
 enum Header {
     Schema,
-    Rows { has_times: bool, origins: Option<OriginHeader> },
+    Rows { has_times: bool, has_ranks: bool, origins: Option<OriginHeader> },
     Watermark(Time),
     Barrier(u64),
 }
@@ -77,19 +79,20 @@ impl Decoder {
                 self.schema = Some(Arc::new(Schema::try_from(frame)?));
                 return Ok(None);
             }
-            Header::Rows { has_times, origins } => {
+            Header::Rows { has_times, has_ranks, origins } => {
                 let schema = self.schema.clone().context("rows came before their schema")?;
                 let rows = flight_data_to_arrow_batch(frame, schema, &HashMap::new())?;
-                Message::Rows(unflatten(rows, has_times, origins))
+                Message::Rows(unflatten(rows, has_times, has_ranks, origins))
             }
         }))
     }
 }
 
 fn flatten(batch: Batch) -> Result<(RecordBatch, Header)> {
-    let has_times = batch.times.is_some();
+    let (has_times, has_ranks) = (batch.times.is_some(), batch.ranks.is_some());
     let mut extra: Vec<ArrayRef> =
         batch.times.into_iter().map(|times| Arc::new(times) as _).collect();
+    extra.extend(batch.ranks.map(|ranks| Arc::new(Decimal128Array::new(ranks, None)) as _));
     let origins = batch.origins.map(|origins| {
         let Fetch { lanes, lane_of, positions, .. } = origins.detach();
         extra.push(Arc::new(UInt32Array::from(lane_of)));
@@ -104,19 +107,25 @@ fn flatten(batch: Batch) -> Result<(RecordBatch, Header)> {
     columns.extend(extra);
     Ok((
         record_batch(Schema::new(fields).into(), columns, len)?,
-        Header::Rows { has_times, origins },
+        Header::Rows { has_times, has_ranks, origins },
     ))
 }
 
-fn unflatten(mut rows: RecordBatch, has_times: bool, origins: Option<OriginHeader>) -> Batch {
+fn unflatten(
+    mut rows: RecordBatch,
+    has_times: bool,
+    has_ranks: bool,
+    origins: Option<OriginHeader>,
+) -> Batch {
     let mut pop = || rows.remove_column(rows.num_columns() - 1);
     let origins = origins.map(|(lanes, source_watermark)| {
         let positions = pop().as_primitive::<UInt64Type>().values().to_vec();
         let lane_of = pop().as_primitive::<UInt32Type>().values().to_vec();
         Origins::one_to_one(Fetch { lanes, lane_of, positions, records: None }, source_watermark)
     });
+    let ranks = has_ranks.then(|| pop().as_primitive::<Decimal128Type>().values().clone());
     let times = has_times.then(|| pop().as_primitive::<Int64Type>().clone());
-    Batch { rows, times, origins }
+    Batch { rows, times, ranks, origins }
 }
 
 #[cfg(test)]
@@ -131,8 +140,10 @@ mod tests {
         let rows = RecordBatch::try_from_iter([("name", column)]).unwrap();
         let lane = Lane { name: "a.csv".to_owned(), partition: 0, spread: 3 };
         let origins = Origins::one_to_one(Fetch::from_lane(lane, vec![7, 9], None), 4);
-        let full =
-            Batch { rows: rows.clone(), times: Some(vec![-1, 5].into()), origins: Some(origins) };
+        let full = Batch {
+            origins: Some(origins),
+            ..Batch::from(rows.clone()).at_turns([(-1, 8), (5, 2)])
+        };
         let sent = [
             Message::Rows(full.clone()),
             Message::Watermark(Time::MIN),

@@ -1,13 +1,12 @@
 //! One worker's share of one assignment, and what its threads have in common.
 
-use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::anyhow;
 use millrace_dataflow::{
-    Channel, Context, Fault, Host, JournalPage, Node, NodeId, Plan, Result, Time,
+    Channel, Context, Fault, Host, JournalPage, Node, NodeId, Plan, Result, Time, now,
 };
 use millrace_state::StepState;
 use tokio::runtime::Handle;
@@ -16,7 +15,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{Uplink, Worker, task};
 use crate::exchange::{Message, QUEUE_MESSAGES, QueueId};
-use crate::protocol::{Assignment, Barrier, RegionAssignment, Reply, Report, Request};
+use crate::protocol::{Assignment, Barrier, Pace, RegionAssignment, Reply, Report, Request};
 use crate::protocol::{TaskId, TaskReport, WorkerId};
 use crate::stages;
 
@@ -29,7 +28,7 @@ pub struct Signals {
     pub barrier: Option<Barrier>,
     /// The last checkpoint whose output may go out.
     pub durable: u64,
-    pub floors: BTreeMap<NodeId, Time>,
+    pub pace: Pace,
 }
 
 pub struct Surroundings {
@@ -42,6 +41,13 @@ pub struct Surroundings {
 pub struct Execution {
     signals: watch::Sender<Signals>,
     _stop: DropGuard,
+}
+
+impl Signals {
+    /// The barrier that follows `checkpoint`, if it has been announced.
+    pub fn barrier_after(&self, checkpoint: u64) -> Option<&Barrier> {
+        self.barrier.as_ref().filter(|barrier| barrier.checkpoint > checkpoint)
+    }
 }
 
 impl Execution {
@@ -149,6 +155,18 @@ impl Shared {
         self.runtime.block_on(self.stopped.run_until_cancelled(future)).ok_or_else(stopped)
     }
 
+    /// Like [`Self::wait`], but gives up when the wall clock reaches `alarm`.
+    pub fn wait_before<T>(
+        &self,
+        alarm: Option<Time>,
+        future: impl Future<Output = T>,
+    ) -> Result<Option<T>> {
+        self.wait(async {
+            let Some(alarm) = alarm else { return Some(future.await) };
+            tokio::time::timeout(until(alarm), future).await.ok()
+        })
+    }
+
     /// Waits for the assignment to be stopped. For a task whose neighbour has gone: that neighbour
     /// reports the cause, and a second report might get there first and hide it.
     pub fn abandon(&self) -> Fault {
@@ -229,6 +247,11 @@ impl Host for Shared {
             _ => Err(unexpected_reply()),
         }
     }
+}
+
+/// How long the wall clock takes to reach `moment`.
+pub fn until(moment: Time) -> Duration {
+    Duration::from_nanos(moment.saturating_sub(now()).try_into().unwrap_or(0))
 }
 
 fn stopped() -> Fault {

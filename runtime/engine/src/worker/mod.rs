@@ -54,8 +54,8 @@ impl Worker {
                 (Command::Release(checkpoint), Some(execution)) => {
                     execution.signal(|signals| signals.durable = checkpoint);
                 }
-                (Command::Floors(floors), Some(execution)) => {
-                    execution.signal(|signals| signals.floors = floors);
+                (Command::Pace(pace), Some(execution)) => {
+                    execution.signal(|signals| signals.pace = pace);
                 }
                 (Command::Welcome(_), _) | (_, None) => {}
             }

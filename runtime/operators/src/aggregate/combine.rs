@@ -6,7 +6,9 @@ use anyhow::Context;
 use arrow::array::{ArrayRef, BooleanArray, Int64Array};
 use arrow::compute::{filter, not};
 use arrow::datatypes::SchemaRef;
-use millrace_dataflow::{Batch, Channel, Operator, OperatorFactory, Output, Rejection, Result};
+use millrace_dataflow::{
+    Batch, Channel, Inlet, Operator, OperatorFactory, Output, Rejection, Result,
+};
 use millrace_dataflow::{Segment, Time};
 use millrace_sql::{Evaluator, Program, SqlError};
 
@@ -115,7 +117,7 @@ impl Combining {
 }
 
 impl Operator for Combining {
-    fn process(&mut self, batch: Batch, output: &mut Output) -> Result<()> {
+    fn process(&mut self, _: Inlet, batch: Batch, output: &mut Output) -> Result<()> {
         let batch = self.without_late_rows(batch, output)?;
         if batch.is_empty() {
             return Ok(());

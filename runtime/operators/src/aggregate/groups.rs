@@ -4,13 +4,13 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch};
-use arrow::datatypes::{DataType, Float32Type, Float64Type};
 use arrow::row::{RowConverter, Rows, SortField};
 use hashbrown::hash_table::{Entry, HashTable};
 use millrace_dataflow::Result;
 use millrace_sql::{EmitTo, GroupsAccumulator};
 
 use super::WindowedAggregation;
+use crate::state::without_negative_zero;
 
 pub(super) struct Groups {
     aggregation: Arc<WindowedAggregation>,
@@ -130,18 +130,5 @@ impl Groups {
             accumulator.update_batch(&values[call.arguments.clone()], groups, filter, count)?;
         }
         Ok(())
-    }
-}
-
-/// Rounding a small negative number gives -0.0, which is the same key as 0.0 but other bytes.
-fn without_negative_zero(key: &ArrayRef) -> ArrayRef {
-    match key.data_type() {
-        DataType::Float32 => {
-            Arc::new(key.as_primitive::<Float32Type>().unary::<_, Float32Type>(|x| x + 0.0))
-        }
-        DataType::Float64 => {
-            Arc::new(key.as_primitive::<Float64Type>().unary::<_, Float64Type>(|x| x + 0.0))
-        }
-        _ => key.clone(),
     }
 }

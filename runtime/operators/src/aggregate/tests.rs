@@ -49,6 +49,7 @@ fn batch(rows: &[Row]) -> Batch {
     Batch {
         rows: RecordBatch::try_new(schema(), vec![keys, values]).unwrap(),
         times,
+        ranks: None,
         origins: None,
     }
 }
@@ -87,12 +88,12 @@ impl Rig {
         let mut partials = Output::default();
         call(&mut *self.combiners[channel], &mut partials);
         for batch in partials.batches {
-            self.windows.process(batch, &mut self.output).unwrap();
+            self.windows.process(0, batch, &mut self.output).unwrap();
         }
     }
 
     fn push(&mut self, channel: usize, rows: &[Row]) {
-        self.combine(channel, |combiner, output| combiner.process(batch(rows), output).unwrap());
+        self.combine(channel, |combiner, output| combiner.process(0, batch(rows), output).unwrap());
     }
 
     fn advance(&mut self, channel: usize, watermark: Time) {

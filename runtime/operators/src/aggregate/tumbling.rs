@@ -6,7 +6,7 @@ use anyhow::anyhow;
 use arrow::array::{ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch};
 use arrow::compute::{cast, filter_record_batch, sort_to_indices};
 use arrow::datatypes::{Int64Type, TimestampNanosecondType};
-use millrace_dataflow::{Batch, Channel, Fault, Operator, OperatorFactory, Output};
+use millrace_dataflow::{Batch, Channel, Fault, Inlet, Operator, OperatorFactory, Output};
 use millrace_dataflow::{Rejection, Result, Segment, Time};
 use millrace_sql::{Program, SqlError};
 
@@ -76,7 +76,8 @@ impl Windows {
         let columns = columns.iter().zip(schema.fields()).map(|(c, f)| cast(c, f.data_type()));
         let rows = RecordBatch::try_new(schema.clone(), columns.collect::<Result<_, _>>()?)?;
         // A result has the time of its window's last instant, so that windows can feed windows.
-        let batch = Batch { rows, times: Some(ends.unary(|end| end - 1)), origins: None };
+        let batch =
+            Batch { rows, times: Some(ends.unary(|end| end - 1)), ranks: None, origins: None };
         if starts.values().is_sorted() {
             return Ok(batch);
         }
@@ -85,7 +86,7 @@ impl Windows {
 }
 
 impl Operator for Windows {
-    fn process(&mut self, batch: Batch, output: &mut Output) -> Result<()> {
+    fn process(&mut self, _: Inlet, batch: Batch, output: &mut Output) -> Result<()> {
         let starts = window_starts(&batch.rows).iter();
         let is_open = starts.map(|&start| !self.aggregation.is_closed(start, self.watermark));
         let is_open = BooleanArray::new(is_open.collect(), None);
@@ -100,7 +101,7 @@ impl Operator for Windows {
         self.watermark = watermark;
         let closed = self.segments.take_closed(watermark);
         for groups in merge(&self.aggregation, &closed) {
-            self.results.process(self.finish(groups?)?, output)?;
+            self.results.process(0, self.finish(groups?)?, output)?;
         }
         Ok(())
     }

@@ -18,14 +18,16 @@ pub(super) fn add(site: &mut Site, aggregate: &spec::Aggregate, at: &At) -> Resu
         return Err(site.at.key("routing").error(reason));
     }
     let scope = site.scope()?;
-    let size =
-        site.bindings.period(&aggregate.window.tumbling, &at.key("window").key("tumbling"))?;
+    let size = site.bindings.period(
+        aggregate.window.as_ref().and_then(|w| w.tumbling.as_deref()).unwrap_or_default(),
+        &at.key("window").key("tumbling"),
+    )?;
     let key = aggregate.by.as_ref().map(|by| at.key("by").check(scope.list(by)));
     let key = key.transpose()?.unwrap_or_default();
     let sql = at.key("compute").check(scope.aggregation(&key, &aggregate.compute))?;
     let asks_for_channel = sql.per_row.iter().any(Expression::depends_on_channel);
     let aggregation = WindowedAggregation::new(sql, size);
-    let has_one_source = site.source_count() == 1;
+    let has_one_source = site.lineage.sources.len() == 1;
     let combine = || Combining { aggregation: aggregation.clone(), has_one_source, at: at.clone() };
 
     // Without a key, every row belongs to one group, and so to one channel.
@@ -38,10 +40,11 @@ pub(super) fn add(site: &mut Site, aggregate: &spec::Aggregate, at: &At) -> Resu
         let inputs = routing::by_key(site, &key);
         vec![site.add_node(combine(), place.clone(), inputs)]
     } else {
-        site.inputs.clone().into_iter().map(|input| site.add_behind(input, combine())).collect()
+        site.inputs().into_iter().map(|input| site.add_behind(input, combine())).collect()
     };
     let route = Route::Fixed(Routing::ByKeyGroup(WindowedAggregation::KEY_GROUP_COLUMN));
-    let inputs = combined.into_iter().map(|outlet| (outlet, route.clone())).collect();
+    let inputs =
+        combined.into_iter().map(|outlet| crate::draft::Edge::new(outlet, route.clone())).collect();
     site.add_node(Windowing { aggregation, at: at.clone() }, place, inputs);
     Ok(())
 }

@@ -1,28 +1,41 @@
 //! Turns each step into nodes. An operation is one module here, and one line in [`Builder::add`].
 
 mod aggregate;
+mod dedupe;
 mod file_sink;
 mod filter;
 mod format;
+mod join;
+mod low_latency;
+mod operator;
+mod over;
+mod pace;
+mod punctuate;
 mod routing;
+mod row_windows;
 mod sample;
 mod secret;
 mod select;
 mod settings;
 mod sink;
+mod site;
+mod sort;
 mod source;
 mod split;
+mod stream;
 mod unnest;
+mod window;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::path::Path;
 
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::datatypes::Schema;
 use millrace_crds::{self as spec, MAIN_REGION, Step};
 use millrace_dataflow::{Node, NodeId, OnError, Port, Rejection};
-use millrace_sql::{Scope, type_name};
 
-use crate::draft::{self, DraftNode, Operation, Outlet, Place, Route};
+use self::site::Site;
+use self::stream::{Lineage, Stream};
+use crate::draft::{self, DraftNode, Outlet, Place};
 use crate::error::{At, Result};
 use crate::order::{Output, Reference};
 use crate::parameters::Bindings;
@@ -42,33 +55,17 @@ struct AddedStep {
     nodes: std::ops::Range<NodeId>,
     /// The nodes from this one on give the step's outputs.
     first_output: NodeId,
+    lineage: Lineage,
 }
 
-/// What an operation's module is given: one step, and the means to add its nodes.
-struct Site<'a> {
-    /// What the step's state is filed under.
-    name: &'a str,
-    step: &'a Step,
-    at: &'a At,
-    place: Place,
-    on_error: OnError,
-    /// The union that the step reads, and its columns.
-    inputs: Vec<Outlet>,
-    schema: SchemaRef,
-    bindings: &'a Bindings,
-    base: &'a Path,
-    nodes: &'a mut Vec<DraftNode>,
-}
+/// Adds the nodes of one operation, given where its settings stand.
+type Adder<'a> = Box<dyn FnOnce(&mut Site, &At) -> Result<()> + 'a>;
 
-enum Kind<'a> {
-    Source(&'a spec::Source),
-    Filter(&'a str),
-    Select(&'a str),
-    Unnest(&'a str),
-    Split(&'a spec::Split),
-    Sample(&'a spec::AnyValue),
-    Aggregate(&'a spec::Aggregate),
-    Sink(&'a spec::Sink),
+fn adder<T: ?Sized>(
+    settings: Option<&T>,
+    add: fn(&mut Site, &T, &At) -> Result<()>,
+) -> Option<Adder<'_>> {
+    settings.map(|settings| Box::new(move |site: &mut Site, at: &At| add(site, settings, at)) as _)
 }
 
 impl<'a> Builder<'a> {
@@ -85,50 +82,64 @@ impl<'a> Builder<'a> {
         inputs: &[Reference],
         at: &At,
     ) -> Result<()> {
-        let (kind, kind_at) = at.exactly_one([
-            ("source", step.source.as_ref().map(Kind::Source)),
-            ("filter", step.filter.as_deref().map(Kind::Filter)),
-            ("select", step.select.as_deref().map(Kind::Select)),
-            ("unnest", step.unnest.as_deref().map(Kind::Unnest)),
-            ("split", step.split.as_ref().map(Kind::Split)),
-            ("sample", step.sample.as_ref().map(Kind::Sample)),
-            ("aggregate", step.aggregate.as_ref().map(Kind::Aggregate)),
-            ("sink", step.sink.as_ref().map(Kind::Sink)),
+        let (add, operation_at) = at.exactly_one([
+            ("source", adder(step.source.as_ref(), source::add)),
+            ("filter", adder(step.filter.as_deref(), filter::add)),
+            ("select", adder(step.select.as_deref(), select::add)),
+            ("unnest", adder(step.unnest.as_deref(), unnest::add)),
+            ("split", adder(step.split.as_ref(), split::add)),
+            ("sample", adder(step.sample.as_ref(), sample::add)),
+            ("throttle", adder(step.throttle.as_deref(), pace::add_throttle)),
+            ("delay", adder(step.delay.as_deref(), pace::add_delay)),
+            ("dedupe", adder(step.dedupe.as_ref(), dedupe::add)),
+            ("punctuate", adder(step.punctuate.as_ref(), punctuate::add)),
+            ("aggregate", adder(step.aggregate.as_ref(), aggregate::add)),
+            ("sort", adder(step.sort.as_ref(), sort::add)),
+            ("join", adder(step.join.as_ref(), join::add)),
+            ("operator", adder(step.operator.as_ref(), operator::add)),
+            ("sink", adder(step.sink.as_ref(), sink::add)),
         ])?;
         let inherited = inputs.first().map_or(MAIN_REGION, |first| &self.added[&first.step].region);
         let region = step.region.as_deref().unwrap_or(inherited).to_owned();
-        let width = self.regions.width(&region, &at.key("region"))?;
+        let settings = self.regions.get(&region, &at.key("region"))?;
+        let streams: Vec<_> = inputs.iter().map(|input| self.stream(input)).collect();
+        let (streams, schema) = match step.join.is_some() || step.operator.is_some() {
+            true => (stream::one_per_alias(&streams, &at.key("from"))?, Schema::empty().into()),
+            false => {
+                let schema = stream::united_schema(&streams, &at.key("from"))?;
+                (streams, schema)
+            }
+        };
         let first_node = self.nodes.len();
         let mut site = Site {
             name,
             step,
             at,
-            place: Place { region: region.clone(), width },
+            place: Place { region: region.clone(), width: settings.width },
             on_error: match step.on_error.unwrap_or(self.on_error) {
                 spec::OnError::Reject => OnError::Divert,
                 spec::OnError::Fail => OnError::Fail,
             },
-            inputs: inputs.iter().flat_map(|input| self.outlets(input)).collect(),
-            schema: self.united_schema(inputs, &at.key("from"))?,
+            lineage: match &step.source {
+                Some(source) => Lineage::of_source(first_node, source),
+                None => Lineage::of_union(&streams),
+            },
+            streams,
+            schema,
             bindings,
             base: self.base,
             nodes: &mut self.nodes,
         };
-        match kind {
-            Kind::Source(source) => source::add(&mut site, source, &kind_at),
-            Kind::Filter(sql) => filter::add(&mut site, sql, &kind_at),
-            Kind::Select(sql) => select::add(&mut site, sql, &kind_at),
-            Kind::Unnest(sql) => unnest::add(&mut site, sql, &kind_at),
-            Kind::Split(split) => split::add(&mut site, split, &kind_at),
-            Kind::Sample(share) => sample::add(&mut site, share, &kind_at),
-            Kind::Aggregate(aggregate) => aggregate::add(&mut site, aggregate, &kind_at),
-            Kind::Sink(sink) => sink::add(&mut site, sink, &kind_at),
-        }?;
-        let nodes = first_node..self.nodes.len();
+        pace::add_queues(&mut site)?;
+        add(&mut site, &operation_at)?;
+        if settings.is_low_latency {
+            low_latency::keep_on_one_thread(&mut site, first_node)?;
+        }
+        let (lineage, nodes) = (site.lineage, first_node..self.nodes.len());
         let first_output =
             nodes.end - step.split.as_ref().map_or(1, |split| split.outputs().count());
         self.nodes[first_output..].iter_mut().for_each(|node| node.ends_step = true);
-        self.added.insert(name.to_owned(), AddedStep { region, nodes, first_output });
+        self.added.insert(name.to_owned(), AddedStep { region, nodes, first_output, lineage });
         Ok(())
     }
 
@@ -136,88 +147,20 @@ impl<'a> Builder<'a> {
         draft::finish(&self.nodes)
     }
 
-    fn outlets(&self, input: &Reference) -> Vec<Outlet> {
+    fn stream(&self, input: &Reference) -> Stream {
         let step = &self.added[&input.step];
-        match input.output {
+        let mut lineage = step.lineage.clone();
+        let (outlets, schema) = match input.output {
             Output::Rows(number) => {
-                vec![Outlet { node: step.first_output + number, port: Port::Rows }]
+                let node = step.first_output + number;
+                (vec![Outlet { node, port: Port::Rows }], self.nodes[node].operation.offers())
             }
             Output::Rejected => {
-                step.nodes.clone().map(|node| Outlet { node, port: Port::Rejected }).collect()
+                lineage.markers.clear();
+                let outlets = step.nodes.clone().map(|node| Outlet { node, port: Port::Rejected });
+                (outlets.collect(), Rejection::schema())
             }
-        }
-    }
-
-    /// The columns of the first input, which the others must have too, in any order.
-    fn united_schema(&self, inputs: &[Reference], at: &At) -> Result<SchemaRef> {
-        let schema_of = |input: &Reference| match input.output {
-            Output::Rows(_) => self.nodes[self.added[&input.step].first_output].operation.output(),
-            Output::Rejected => Rejection::schema(),
         };
-        let Some(first) = inputs.first() else { return Ok(Schema::empty().into()) };
-        for pair in inputs[1..].iter().flat_map(|other| [(first, other), (other, first)]) {
-            let (has, lacks) = (schema_of(pair.0), schema_of(pair.1));
-            if let Some(column) =
-                has.fields().iter().find(|c| !lacks.fields().iter().any(|l| l == *c))
-            {
-                return Err(at.error(format!(
-                    "the inputs of a union need the same columns, but `{}` has `{} {}` and `{}` \
-                     does not; put a `select` after one of them",
-                    pair.0.step,
-                    column.name(),
-                    type_name(column.data_type()),
-                    pair.1.step,
-                )));
-            }
-        }
-        Ok(schema_of(first))
-    }
-}
-
-impl<'a> Site<'a> {
-    /// What the step's SQL can see.
-    fn scope(&self) -> Result<Scope<'a>> {
-        self.bindings.scope(&self.schema, self.at)
-    }
-
-    /// How many sources the step's rows come from.
-    fn source_count(&self) -> usize {
-        let mut upstream: BTreeSet<_> = self.inputs.iter().map(|input| input.node).collect();
-        let mut sources = 0;
-        while let Some(node) = upstream.pop_last() {
-            let inputs = &self.nodes[node].inputs;
-            upstream.extend(inputs.iter().map(|(input, _)| input.node));
-            sources += usize::from(inputs.is_empty());
-        }
-        sources
-    }
-
-    fn add_node(
-        &mut self,
-        operation: impl Operation + 'static,
-        place: Place,
-        inputs: Vec<(Outlet, Route)>,
-    ) -> Outlet {
-        self.nodes.push(DraftNode {
-            step: self.name.to_owned(),
-            operation: Box::new(operation),
-            place,
-            inputs,
-            on_error: self.on_error,
-            ends_step: false,
-        });
-        Outlet { node: self.nodes.len() - 1, port: Port::Rows }
-    }
-
-    /// Adds the node by which rows enter the step's channels.
-    fn add_entry(&mut self, operation: impl Operation + 'static) -> Result<Outlet> {
-        let inputs = routing::routed_inputs(self)?;
-        Ok(self.add_node(operation, self.place.clone(), inputs))
-    }
-
-    /// Adds a node that runs in the channels of `input`, wherever those are.
-    fn add_behind(&mut self, input: Outlet, operation: impl Operation + 'static) -> Outlet {
-        let place = self.nodes[input.node].place.clone();
-        self.add_node(operation, place, vec![(input, Route::Together)])
+        Stream { alias: input.alias.clone(), outlets, schema, lineage }
     }
 }

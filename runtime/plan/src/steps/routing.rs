@@ -1,16 +1,17 @@
 //! How rows enter a step's channels.
 
 use millrace_crds::Routing as Asked;
-use millrace_dataflow::Routing;
+use millrace_dataflow::{HIDDEN, Routing};
 use millrace_sql::Expression;
 
 use super::Site;
 use super::select::Projection;
-use crate::draft::{Outlet, Route};
+use super::stream::Stream;
+use crate::draft::{Edge, Names, Route};
 use crate::error::Result;
 
 /// The step's inputs, routed as it asks.
-pub(super) fn routed_inputs(site: &mut Site) -> Result<Vec<(Outlet, Route)>> {
+pub(super) fn routed_inputs(site: &mut Site) -> Result<Vec<Edge>> {
     let key_at = site.at.key("routingKey");
     let route = match (site.step.routing, &site.step.routing_key) {
         (Some(Asked::Key), Some(key)) => {
@@ -28,21 +29,56 @@ pub(super) fn routed_inputs(site: &mut Site) -> Result<Vec<(Outlet, Route)>> {
         (Some(Asked::Broadcast), None) => Route::Fixed(Routing::Broadcast),
         (None, None) => Route::Together,
     };
-    Ok(site.inputs.iter().map(|&input| (input, route.clone())).collect())
+    Ok(site.inputs().into_iter().map(|input| Edge::new(input, route.clone())).collect())
 }
 
-/// The step's inputs, routed by a key that is computed where the rows are.
-pub(super) fn by_key(site: &mut Site, key: &[Expression]) -> Vec<(Outlet, Route)> {
-    let hidden = |(index, part): (usize, &Expression)| part.clone().named(format!("\0key {index}"));
-    let key: Vec<_> = key.iter().enumerate().map(hidden).collect();
-    let route = Route::ByKey(key.iter().map(|part| part.name().to_owned()).collect());
-    let columns = [Expression::columns(&site.schema), key].concat();
-    let inputs = site.inputs.clone();
-    let keyed = |input| {
+/// The step's inputs, routed by a key that the step needs, which `routing` may only confirm.
+pub(super) fn by_own_key(site: &mut Site, key: &[Expression]) -> Result<Vec<Edge>> {
+    let stated = site
+        .step
+        .routing_key
+        .as_ref()
+        .map(|sql| site.at.key("routingKey").check(site.scope()?.list(sql)));
+    let is_confirmed = site.step.routing == Some(Asked::Key)
+        && stated.transpose()?.is_some_and(|stated| hidden(&stated) == hidden(key));
+    if is_asked(site) && !is_confirmed {
+        let reason = "this step decides itself which channel a row needs; remove `routing`";
+        return Err(site.at.key("routing").error(reason));
+    }
+    Ok(by_key(site, key))
+}
+
+/// The step's inputs, routed by a key.
+pub(super) fn by_key(site: &mut Site, key: &[Expression]) -> Vec<Edge> {
+    let streams = site.streams.clone();
+    streams.iter().flat_map(|stream| stream_by_key(site, stream, key)).collect()
+}
+
+/// One input, routed by a key that is computed where the rows are. It comes along as their first
+/// columns, which are those of [`hidden`].
+pub(super) fn stream_by_key(site: &mut Site, stream: &Stream, key: &[Expression]) -> Vec<Edge> {
+    let route = Route::ByKey(hidden(key).iter().map(|part| part.name().to_owned()).collect());
+    let columns = [hidden(key), Expression::columns(&stream.schema)].concat();
+    let keyed = |&input| {
         let projection = Projection { columns: columns.clone(), at: site.at.clone() };
-        (site.add_behind(input, projection), route.clone())
+        Edge::new(
+            if key.is_empty() { input } else { site.add_behind(input, projection) },
+            route.clone(),
+        )
     };
-    inputs.into_iter().map(keyed).collect()
+    stream.outlets.iter().map(keyed).collect()
+}
+
+/// A key under names that no column has.
+pub(super) fn hidden(key: &[Expression]) -> Vec<Expression> {
+    let hide =
+        |(index, part): (usize, &Expression)| part.clone().named(format!("{HIDDEN}key {index}"));
+    key.iter().enumerate().map(hide).collect()
+}
+
+/// The columns in which a key comes along.
+pub(super) fn key_names(key: &[Expression]) -> Names {
+    hidden(key).iter().map(|part| part.name().to_owned()).collect()
 }
 
 /// Whether the step says anything about routing.

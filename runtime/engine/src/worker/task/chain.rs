@@ -1,22 +1,22 @@
 //! The nodes of one task, which call each other directly.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, mpsc};
 
 use arrow::array::Int64Array;
-use millrace_dataflow::{Batch, Fault, Node, NodeId, Operator, Output, Port, Rejection};
-use millrace_dataflow::{Result, Time, Work, Writer, now};
-use millrace_state::{Counts, PartitionState};
+use millrace_dataflow::{Batch, Inlet, NodeId, Operator, Output, Port, Rejection, Result};
+use millrace_dataflow::{Time, now, rank_of_hash, row_hashes};
+use millrace_state::PartitionState;
 
 use super::dead_letters::{DeadLetterLines, require_tolerated};
-use super::recovery::{recover_sinks, restore_operator};
-use super::router::Router;
+use super::link::{Link, Role};
+use super::recovery::recover_sinks;
 use super::saver::{Cut, NodeCut, Saver};
 use super::{in_operator, in_step};
 use crate::exchange::Message;
 use crate::protocol::{TaskId, TaskReport};
-use crate::stages;
 use crate::worker::execution::{Shared, Signals};
+use crate::{stages, upstream};
 
 /// How much output a task holds in memory before it asks for an early checkpoint.
 const MAX_STAGED_BYTES: usize = 32 << 20;
@@ -29,30 +29,15 @@ pub struct Chain<'a> {
     task: TaskId,
     /// Each stands after the one that it reads.
     links: Vec<Link<'a>>,
+    /// The watermark that has reached the head.
+    watermark: Time,
     dead_letters: DeadLetterLines,
     last_checkpoint: u64,
     saver: mpsc::Sender<Cut>,
-}
-
-struct Link<'a> {
-    id: NodeId,
-    node: &'a Node,
-    role: Role,
-    watermark: Time,
-    /// Since the last barrier.
-    counts: Counts,
-    /// The links that read this one.
-    fused: Vec<usize>,
-    /// The edges to other stages.
-    routers: Vec<(Port, Router<'a>)>,
-    has_rejection_reader: bool,
-}
-
-enum Role {
-    /// Its rows are handed to the chain ready-made.
-    Source,
-    Operator(Box<dyn Operator>),
-    Sink(Box<dyn Writer>),
+    /// The sources and queues that it has asked to pause.
+    paused: BTreeSet<NodeId>,
+    has_asked_for_barrier: bool,
+    is_exhausted: bool,
 }
 
 impl<'a> Chain<'a> {
@@ -66,15 +51,19 @@ impl<'a> Chain<'a> {
             shared,
             task,
             links: links.collect::<Result<_>>()?,
+            watermark: Time::MIN,
             dead_letters,
             last_checkpoint: shared.assignment.checkpoint,
             saver,
+            paused: BTreeSet::new(),
+            has_asked_for_barrier: false,
+            is_exhausted: false,
         })
     }
 
     /// Passes a batch through the stage.
-    pub fn push(&mut self, batch: Batch) -> Result<()> {
-        self.process(HEAD, batch)
+    pub fn push(&mut self, inlet: Inlet, batch: Batch) -> Result<()> {
+        self.process(HEAD, inlet, batch)
     }
 
     /// Takes the records that the source at the head could not make rows of, or left out.
@@ -83,20 +72,25 @@ impl<'a> Chain<'a> {
         self.reject(HEAD, rejected)
     }
 
+    pub fn end_inlet(&mut self, inlet: Inlet) -> Result<()> {
+        self.call(HEAD, |operator, output| operator.end_inlet(inlet, output)).map(drop)
+    }
+
     /// Passes a watermark through the stage, behind the rows that it releases.
     pub fn advance(&mut self, watermark: Time) -> Result<()> {
+        self.watermark = watermark;
         for index in 0..self.links.len() {
-            let link = &mut self.links[index];
-            // A restored link is ahead until its inputs have said again where they are.
-            if watermark > link.watermark {
-                let mut output = Output::default();
-                if let Role::Operator(operator) = &mut link.role {
-                    operator.advance(watermark, &mut output).map_err(in_operator(link.node))?;
-                }
-                self.emit(index, output)?;
-                self.links[index].watermark = watermark;
+            let input = self.links[index].feeder.map_or(watermark, |up| self.links[up].passed);
+            if input > self.links[index].watermark {
+                while self.call(index, |operator, output| operator.advance(input, output))? {}
+                self.links[index].watermark = input;
             }
-            self.links[index].broadcast(&Message::Watermark(watermark))?;
+            let link = &mut self.links[index];
+            let output = link.operator().map_or(input, |operator| operator.output_watermark(input));
+            if output > link.passed {
+                link.passed = output;
+                link.broadcast(&Message::Watermark(output))?;
+            }
         }
         Ok(())
     }
@@ -109,23 +103,19 @@ impl<'a> Chain<'a> {
     ) -> Result<()> {
         let mut nodes = Vec::new();
         for index in 0..self.links.len() {
-            let (link, mut output) = (&mut self.links[index], Output::default());
-            let held = match &mut link.role {
-                Role::Source => Ok((Vec::new(), None)),
-                Role::Operator(operator) => {
-                    operator.checkpoint(&mut output).map(|s| (s, None)).map_err(Fault::into_fatal)
-                }
-                Role::Sink(writer) => writer.stage().map(|staging| (Vec::new(), staging)),
-            };
-            let (segments, staging) = held.map_err(in_step(link.node))?;
-            self.emit(index, output)?;
+            let mut segments = Vec::new();
+            self.call(index, |operator, output| operator.checkpoint(output).map(|s| segments = s))?;
             let link = &mut self.links[index];
+            let staging = match &mut link.role {
+                Role::Sink(writer) => writer.stage().map_err(in_step(link.node))?,
+                Role::Source | Role::Operator(_) => None,
+            };
             link.broadcast(&Message::Barrier(checkpoint))?;
             let (node, watermark, counts) =
                 (link.id, link.watermark, std::mem::take(&mut link.counts));
             nodes.push(NodeCut { node, watermark, counts, segments, staging });
         }
-        self.last_checkpoint = checkpoint;
+        (self.last_checkpoint, self.has_asked_for_barrier) = (checkpoint, false);
         let dead_letters = std::mem::take(&mut self.dead_letters);
         let cut = Cut { checkpoint, nodes, partitions, dead_letters };
         self.saver.send(cut).map_err(|_| self.shared.abandon())
@@ -135,64 +125,132 @@ impl<'a> Chain<'a> {
         self.last_checkpoint
     }
 
+    /// When [`Self::tend`] is due, even if nothing comes.
+    pub fn alarm(&self) -> Option<Time> {
+        self.links.iter().filter_map(|link| link.operator()?.alarm()).min()
+    }
+
+    /// Whether rows that enter by `inlet` would only pile up.
+    pub fn is_congested_at(&self, inlet: Inlet) -> bool {
+        self.congestion().any(|(index, congested)| index != HEAD || congested == inlet)
+    }
+
+    /// Wakes the operators that are due, and tells the coordinator what has changed.
+    pub fn tend(&mut self) -> Result<()> {
+        for index in 0..self.links.len() {
+            let alarm = self.links[index].operator().and_then(Operator::alarm);
+            if alarm.is_some_and(|alarm| alarm <= now()) {
+                self.call(index, |operator, output| operator.wake(now(), output))?;
+            }
+        }
+        self.advance(self.watermark)?;
+
+        let valves = self.congestion().flat_map(|(index, inlet)| {
+            let inputs = self.links[index].node.inputs.iter();
+            upstream::valves(&self.shared.plan, inputs.filter(|input| input.inlet == inlet))
+        });
+        let valves: BTreeSet<_> = valves.collect();
+        if valves != self.paused {
+            self.paused.clone_from(&valves);
+            self.shared.report(self.task, TaskReport::Congested(valves));
+        }
+        if !self.is_exhausted && self.links.iter().all(|link| link.passed == Time::MAX) {
+            self.is_exhausted = true;
+            self.shared.report(self.task, TaskReport::Exhausted);
+        }
+        self.wait_for_room()
+    }
+
+    fn congestion(&self) -> impl Iterator<Item = (usize, Inlet)> {
+        self.links.iter().enumerate().flat_map(|(index, link)| {
+            let inlets = link.operator().into_iter().flat_map(Operator::congested_inlets);
+            inlets.map(move |inlet| (index, inlet))
+        })
+    }
+
     /// If too much output is staged, stops taking rows until the next barrier is on its way.
     ///
     /// This cannot hold up the checkpoint before that one, as this task has passed its barrier.
-    pub fn wait_for_room(&self) -> Result<()> {
-        let staged = self.links.iter().map(|link| match &link.role {
-            Role::Sink(writer) => writer.staged_bytes(),
-            Role::Source | Role::Operator(_) => 0,
-        });
-        let is_next_announced = |signals: &Signals| {
-            signals.barrier.is_some_and(|barrier| barrier.checkpoint > self.last_checkpoint)
-        };
-        if staged.sum::<usize>() + self.dead_letters.bytes() > MAX_STAGED_BYTES
-            && !is_next_announced(&self.shared.signals.borrow())
+    fn wait_for_room(&mut self) -> Result<()> {
+        let (mut staged, mut is_urgent) = (self.dead_letters.bytes(), false);
+        for link in &self.links {
+            if let Role::Sink(writer) = &link.role {
+                staged += writer.staged_bytes();
+                is_urgent |= link.counts.rows > 0
+                    && self.shared.plan.regions[&link.node.region].is_low_latency;
+            }
+        }
+        let (is_full, passed) = (staged > MAX_STAGED_BYTES, self.last_checkpoint);
+        let is_announced = |signals: &Signals| signals.barrier_after(passed).is_some();
+        if (is_full || is_urgent)
+            && !self.has_asked_for_barrier
+            && !is_announced(&self.shared.signals.borrow())
         {
+            self.has_asked_for_barrier = true;
             self.shared.report(self.task, TaskReport::Full);
-            self.shared.wait_until(is_next_announced)?;
         }
-        Ok(())
+        if is_full { self.shared.wait_until(is_announced) } else { Ok(()) }
     }
 
-    fn process(&mut self, index: usize, batch: Batch) -> Result<()> {
-        let (link, mut output) = (&mut self.links[index], Output::default());
-        let outcome = match &mut link.role {
-            Role::Source => {
-                output.batches.push(batch);
-                Ok(())
-            }
-            Role::Operator(operator) => {
-                operator.process(batch, &mut output).map_err(Fault::into_fatal)
-            }
-            Role::Sink(writer) => writer.write(&batch, &mut output.rejected).map(|()| {
-                link.counts.rows += (batch.len() - output.rejected.len()) as u64;
-            }),
-        };
-        outcome.map_err(in_step(link.node))?;
-        self.emit(index, output)
-    }
+    /// Calls a link's operator, if it has one, and says whether that has more to give.
+    fn call(
+        &mut self,
+        index: usize,
+        call: impl FnOnce(&mut dyn Operator, &mut Output) -> Result<()>,
+    ) -> Result<bool> {
+        let link = &mut self.links[index];
+        let mut output = link.output(self.shared);
+        let Role::Operator(operator) = &mut link.role else { return Ok(false) };
+        call(&mut **operator, &mut output).map_err(in_operator(link.node))?;
 
-    fn emit(&mut self, index: usize, output: Output) -> Result<()> {
+        link.counts.skipped += output.dropped;
         self.reject(index, &output.rejected)?;
-        for batch in output.batches.into_iter().filter(|batch| !batch.is_empty()) {
-            let link = &mut self.links[index];
-            if link.node.ends_step {
-                link.counts.rows += batch.len() as u64;
-            }
-            self.deliver(index, Port::Rows, &batch)?;
+        output.batches.into_iter().try_for_each(|batch| self.emit(index, batch))?;
+        if !output.markers.is_empty() {
+            self.deliver(index, Port::Markers, Batch::of_markers(&output.markers)?)?;
         }
-        Ok(())
+        Ok(output.has_more)
     }
 
-    fn deliver(&mut self, index: usize, port: Port, batch: &Batch) -> Result<()> {
-        for (_, router) in self.links[index].routers.iter_mut().filter(|(read, _)| *read == port) {
-            router.route(batch)?;
+    fn process(&mut self, index: usize, inlet: Inlet, batch: Batch) -> Result<()> {
+        let link = &mut self.links[index];
+        match &mut link.role {
+            Role::Source => self.emit(index, batch),
+            Role::Operator(_) => self
+                .call(index, |operator, output| operator.process(inlet, batch, output))
+                .map(drop),
+            Role::Sink(writer) => {
+                let mut rejected = Vec::new();
+                writer.write(&batch, &mut rejected).map_err(in_step(link.node))?;
+                link.counts.rows += (batch.len() - rejected.len()) as u64;
+                self.reject(index, &rejected)
+            }
         }
-        for reader in self.links[index].fused.clone() {
+    }
+
+    fn emit(&mut self, index: usize, batch: Batch) -> Result<()> {
+        let link = &mut self.links[index];
+        if link.node.ends_step {
+            link.counts.rows += batch.len() as u64;
+        }
+        if batch.is_empty() { Ok(()) } else { self.deliver(index, Port::Rows, batch) }
+    }
+
+    fn deliver(&mut self, index: usize, port: Port, mut batch: Batch) -> Result<()> {
+        let link = &mut self.links[index];
+        if !link.node.is_ranked {
+            batch.ranks = None;
+        } else if batch.ranks.is_none() {
+            let hashes = row_hashes(batch.rows.columns(), batch.len())?;
+            batch.ranks = Some(hashes.into_iter().map(rank_of_hash).collect());
+        }
+        for (_, router) in link.routers.iter_mut().filter(|(read, _)| *read == port) {
+            router.route(&batch)?;
+        }
+        for reader in link.fused.clone() {
             let edge = &self.links[reader].node.inputs[0];
             if edge.port == port {
-                self.process(reader, batch.project(&edge.columns)?)?;
+                self.process(reader, edge.inlet, batch.project(&edge.columns)?)?;
             }
         }
         Ok(())
@@ -210,51 +268,7 @@ impl<'a> Chain<'a> {
         require_tolerated(link.node, rejected)?;
         let rows = Rejection::into_rows(&link.node.step, rejected);
         // A rejection happens now, but must not be late for a window that counts it.
-        let times = Int64Array::from_value(now().max(link.watermark), rejected.len());
-        self.deliver(index, Port::Rejected, &Batch { rows, times: Some(times), origins: None })
-    }
-}
-
-impl<'a> Link<'a> {
-    fn open(
-        shared: &'a Arc<Shared>,
-        id: NodeId,
-        channel: usize,
-        members: &[NodeId],
-    ) -> Result<Self> {
-        let node = &shared.plan.nodes[id];
-        let role = match &node.work {
-            Work::Source(_) => Ok(Role::Source),
-            Work::Operator(factory) => {
-                restore_operator(shared, node, &**factory, channel).map(Role::Operator)
-            }
-            Work::Sink(sink) => sink.writer(&shared.context(node, channel)).map(Role::Sink),
-        };
-        let mut link = Self {
-            id,
-            node,
-            role: role.map_err(in_step(node))?,
-            watermark: shared.saved(node).watermark,
-            counts: Counts::default(),
-            fused: Vec::new(),
-            routers: Vec::new(),
-            has_rejection_reader: false,
-        };
-        for (reader, reading) in shared.plan.nodes.iter().enumerate() {
-            for (input, edge) in reading.inputs.iter().enumerate().filter(|(_, e)| e.node == id) {
-                link.has_rejection_reader |= edge.port == Port::Rejected;
-                match members.binary_search(&reader) {
-                    Ok(fused) => link.fused.push(fused),
-                    Err(_) => link
-                        .routers
-                        .push((edge.port, Router::open(shared, reader, input, channel)?)),
-                }
-            }
-        }
-        Ok(link)
-    }
-
-    fn broadcast(&self, message: &Message) -> Result<()> {
-        self.routers.iter().try_for_each(|(_, router)| router.broadcast(message))
+        let times = Some(Int64Array::from_value(now().max(link.watermark), rejected.len()));
+        self.deliver(index, Port::Rejected, Batch { times, ..rows.into() })
     }
 }

@@ -1,10 +1,11 @@
 //! Merges a task's queues into one stream, with aligned barriers and the lowest watermark.
 
+use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use millrace_dataflow::{Result, Time};
+use millrace_dataflow::{Batch, Feed, Inlet, Result, Time};
 use tokio::sync::mpsc::Receiver;
 
 use crate::exchange::{Message, QueueId};
@@ -12,15 +13,26 @@ use crate::protocol::TaskId;
 use crate::stages;
 use crate::worker::execution::Shared;
 
+#[derive(Debug)]
+pub enum Event {
+    Rows(Inlet, Batch),
+    Ended(Inlet),
+    Watermark(Time),
+    Barrier(u64),
+}
+
 pub struct Inbox {
     queues: Vec<Queue>,
     /// Where the next look starts, so that a busy queue starves no other.
     turn: usize,
     watermark: Time,
+    ready: VecDeque<Event>,
 }
 
 struct Queue {
     receiver: Receiver<Message>,
+    inlet: Inlet,
+    feed: Feed,
     watermark: Time,
     /// Its rows now belong to the next checkpoint, and wait until the others have caught up.
     is_at_barrier: bool,
@@ -33,45 +45,61 @@ impl Inbox {
         for (input, edge) in shared.plan.nodes[node].inputs.iter().enumerate() {
             let senders = shared.plan.nodes[edge.node].width;
             for from_channel in stages::peers(&edge.routing, to_channel, senders) {
-                receivers.push(shared.receiver(QueueId {
-                    epoch,
-                    node,
-                    input,
-                    from_channel,
-                    to_channel,
-                })?);
+                let queue = QueueId { epoch, node, input, from_channel, to_channel };
+                receivers.push((shared.receiver(queue)?, edge.inlet, edge.feed));
             }
         }
         Ok(Self::new(receivers))
     }
 
-    fn new(receivers: Vec<Receiver<Message>>) -> Self {
-        let queue = |receiver| Queue { receiver, watermark: Time::MIN, is_at_barrier: false };
-        Self { queues: receivers.into_iter().map(queue).collect(), turn: 0, watermark: Time::MIN }
+    fn new(receivers: Vec<(Receiver<Message>, Inlet, Feed)>) -> Self {
+        let watermark = Time::MIN;
+        let queue = |(receiver, inlet, feed)| Queue {
+            receiver,
+            inlet,
+            feed,
+            watermark,
+            is_at_barrier: false,
+        };
+        Self {
+            queues: receivers.into_iter().map(queue).collect(),
+            turn: 0,
+            watermark,
+            ready: VecDeque::new(),
+        }
     }
 
-    /// The next message, or `None` if a sender has gone.
-    pub async fn next(&mut self) -> Option<Message> {
-        loop {
+    /// The next event, or `None` if a sender has gone. Giving up on it loses nothing.
+    pub async fn next(&mut self) -> Option<Event> {
+        while self.ready.is_empty() {
             let (queue, message) = poll_fn(|context| self.poll_any(context)).await?;
             match message {
-                Message::Rows(_) => return Some(message),
-                Message::Watermark(watermark) => {
-                    self.queues[queue].watermark = watermark;
-                    let lowest = self.queues.iter().map(|queue| queue.watermark).min()?;
-                    if lowest > self.watermark {
-                        self.watermark = lowest;
-                        return Some(Message::Watermark(lowest));
-                    }
-                }
-                Message::Barrier(_) => {
+                Message::Rows(batch) => return Some(Event::Rows(self.queues[queue].inlet, batch)),
+                Message::Watermark(watermark) => self.raise(queue, watermark),
+                Message::Barrier(checkpoint) => {
                     self.queues[queue].is_at_barrier = true;
                     if self.queues.iter().all(|queue| queue.is_at_barrier) {
                         self.queues.iter_mut().for_each(|queue| queue.is_at_barrier = false);
-                        return Some(message);
+                        return Some(Event::Barrier(checkpoint));
                     }
                 }
             }
+        }
+        self.ready.pop_front()
+    }
+
+    fn raise(&mut self, queue: usize, watermark: Time) {
+        self.queues[queue].watermark = watermark;
+        let inlet = self.queues[queue].inlet;
+        let mut of_inlet = self.queues.iter().filter(|queue| queue.inlet == inlet);
+        if of_inlet.all(|queue| queue.watermark == Time::MAX) {
+            self.ready.push_back(Event::Ended(inlet));
+        }
+        let streams = self.queues.iter().filter(|queue| queue.feed == Feed::Stream);
+        let lowest = streams.map(|queue| queue.watermark).min().unwrap_or(Time::MAX);
+        if lowest > self.watermark {
+            self.watermark = lowest;
+            self.ready.push_back(Event::Watermark(lowest));
         }
     }
 
@@ -99,7 +127,7 @@ mod tests {
     #[test]
     fn nothing_behind_a_barrier_passes_until_every_queue_has_it() {
         let [(fast, first), (slow, second)] = [(); 2].map(|()| tokio::sync::mpsc::channel(8));
-        let mut inbox = Inbox::new(vec![first, second]);
+        let mut inbox = Inbox::new(vec![(first, 0, Feed::Stream), (second, 0, Feed::Stream)]);
         let mut drain = || {
             let ready = std::iter::from_fn(|| inbox.next().now_or_never()?);
             format!("{:?}", ready.collect::<Vec<_>>())

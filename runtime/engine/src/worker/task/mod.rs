@@ -4,6 +4,8 @@
 mod chain;
 mod dead_letters;
 mod inbox;
+mod lead;
+mod link;
 mod recovery;
 mod router;
 mod saver;
@@ -11,14 +13,17 @@ mod source;
 mod watermarks;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use millrace_dataflow::{Fault, Node, Result, Work};
 
 use self::chain::Chain;
-use self::inbox::Inbox;
+use self::inbox::{Event, Inbox};
 use super::execution::Shared;
-use crate::exchange::Message;
 use crate::protocol::TaskId;
+
+/// Slows the rows that reach a congested step before its sources have heard of that.
+const CONGESTED_PAUSE: Duration = Duration::from_millis(2);
 
 /// Runs until the assignment is stopped, or a fault.
 pub fn run(shared: &Arc<Shared>, id: TaskId) -> Result<()> {
@@ -28,12 +33,20 @@ pub fn run(shared: &Arc<Shared>, id: TaskId) -> Result<()> {
     }
     let mut inbox = Inbox::open(shared, id)?;
     loop {
-        match shared.wait(inbox.next())?.ok_or_else(|| shared.abandon())? {
-            Message::Rows(batch) => chain.push(batch)?,
-            Message::Watermark(watermark) => chain.advance(watermark)?,
-            Message::Barrier(checkpoint) => chain.checkpoint(checkpoint, Default::default())?,
+        if let Some(event) = shared.wait_before(chain.alarm(), inbox.next())? {
+            match event.ok_or_else(|| shared.abandon())? {
+                Event::Rows(inlet, batch) => {
+                    if chain.is_congested_at(inlet) {
+                        std::thread::sleep(CONGESTED_PAUSE);
+                    }
+                    chain.push(inlet, batch)?;
+                }
+                Event::Ended(inlet) => chain.end_inlet(inlet)?,
+                Event::Watermark(watermark) => chain.advance(watermark)?,
+                Event::Barrier(checkpoint) => chain.checkpoint(checkpoint, Default::default())?,
+            }
         }
-        chain.wait_for_room()?;
+        chain.tend()?;
     }
 }
 

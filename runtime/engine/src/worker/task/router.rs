@@ -7,7 +7,7 @@ use millrace_dataflow::{
 };
 use tokio::sync::mpsc::Sender;
 
-use crate::exchange::{Message, QueueId};
+use crate::exchange::{Message, QUEUE_MESSAGES, QueueId};
 use crate::stages;
 use crate::worker::execution::Shared;
 
@@ -59,6 +59,11 @@ impl<'a> Router<'a> {
 
     pub fn broadcast(&self, message: &Message) -> Result<()> {
         self.queues.iter().try_for_each(|queue| self.send(queue, message.clone()))
+    }
+
+    /// Whether a batch, and the watermark and barrier behind it, could be sent without waiting.
+    pub fn has_room(&self) -> bool {
+        self.queues.iter().all(|queue| queue.capacity() >= QUEUE_MESSAGES / 2)
     }
 
     /// The channel of each row, or `None` if every queue gets them all.

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use millrace_dataflow::{
     Committer, KEY_GROUPS, KeyGroup, Node, NodeId, Result, Segment, SegmentId,
 };
-use millrace_dataflow::{Staging, Time};
+use millrace_dataflow::{Staging, Time, channel_group};
 use millrace_state::{Blob, Bundle, Counts, PartitionState, Snapshot};
 use millrace_state::{StepState, StoredSegments, encode_segment};
 
@@ -142,5 +142,6 @@ fn owned(shared: &Shared, node: &Node, channel: usize) -> Vec<KeyGroup> {
     let region = shared.region(node);
     (0..KEY_GROUPS as KeyGroup)
         .filter(|&group| region.owner(group, node.width) == channel)
+        .chain([channel_group(channel)])
         .collect()
 }

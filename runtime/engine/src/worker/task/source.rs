@@ -6,41 +6,59 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 use arrow::array::Int64Array;
 use millrace_dataflow::{
-    Batch, Fetched, Node, Operator, Origins, Output, Partition, Progress, Reader,
+    Batch, Feed, Fetched, Node, Operator, Origins, Output, Partition, Progress, Reader,
 };
-use millrace_dataflow::{Reading, Rejection, Result, Time, Timing, Work, now};
+use millrace_dataflow::{Reading, Rejection, Result, Time, Timing, Work, now, rank_of_record};
 use millrace_state::PartitionState;
 
 use super::chain::Chain;
+use super::lead::Leads;
 use super::watermarks::{Stretch, Watermarks};
 use super::{in_operator, in_step};
 use crate::protocol::{SourceClock, TaskId, TaskReport};
-use crate::worker::execution::Shared;
+use crate::upstream;
+use crate::worker::execution::{Shared, until};
 
 /// How long a read waits for rows, and so the longest that a barrier waits for an idle source.
 const READ_PATIENCE: Duration = Duration::from_millis(50);
 
+/// The same in a job with a low-latency region, whose output waits for that barrier.
+const LOW_LATENCY_PATIENCE: Duration = Duration::from_millis(2);
+
 /// How often the coordinator hears of a watermark that is moving.
-const CLOCK_REPORT_EVERY: Duration = Duration::from_millis(100);
+const CLOCK_REPORT_EVERY: Duration = Duration::from_millis(20);
 
 pub fn run(shared: &Arc<Shared>, id: TaskId, reading: &Reading, chain: Chain) -> Result<()> {
     let node = &shared.plan.nodes[id.head];
     let mut task = SourceTask::open(shared, id, reading, chain).map_err(in_step(node))?;
-    let mut is_reading = true;
-    task.settle()?;
+    let is_low_latency = shared.plan.regions.values().any(|region| region.is_low_latency);
+    let patience = if is_low_latency { LOW_LATENCY_PATIENCE } else { READ_PATIENCE };
+    // The first barrier, which comes at once, says whether to wait for a lookup.
+    let mut inputs = shared.plan.nodes.iter().flat_map(|node| &node.inputs);
+    let mut is_reading = inputs.all(|input| input.feed == Feed::Stream);
+    let mut signals = shared.signals.clone();
+    task.settle(false)?;
     loop {
         shared.check_running()?;
-        let passed = task.chain.last_checkpoint();
-        let barrier = shared.signals.borrow().barrier.filter(|barrier| barrier.checkpoint > passed);
+        let (barrier, is_paused) = {
+            let signals = signals.borrow_and_update();
+            let barrier = signals.barrier_after(task.chain.last_checkpoint());
+            (barrier.cloned(), signals.pace.paused.contains(&id.head))
+        };
         if let Some(barrier) = barrier {
             task.checkpoint(barrier.checkpoint)?;
-            is_reading = barrier.keep_reading;
-        } else if is_reading && !task.watermarks.is_exhausted() {
-            task.read()?;
-            task.settle()?;
-            task.chain.wait_for_room()?;
+            is_reading = barrier.keep_reading && !barrier.waiting.contains(&id.head);
+            continue;
+        }
+        task.keep_pace()?;
+        let alarm = task.chain.alarm();
+        if is_reading && !is_paused && task.can_read() {
+            task.read(alarm.map_or(patience, |alarm| until(alarm).min(patience)))?;
+            task.settle(true)?;
         } else {
-            shared.wait_until(|signals| signals.barrier.is_some_and(|b| b.checkpoint > passed))?;
+            task.settle(false)?;
+            let changed = shared.wait_before(task.chain.alarm(), signals.changed())?;
+            changed.transpose().map_err(|_| shared.abandon())?;
         }
     }
 }
@@ -49,6 +67,8 @@ struct SourceTask<'a> {
     shared: &'a Shared,
     id: TaskId,
     node: &'a Node,
+    /// Its place among the job's sources.
+    number: usize,
     timing: Timing,
     partitions: Vec<Partition>,
     reads_whole_source: bool,
@@ -56,8 +76,11 @@ struct SourceTask<'a> {
     reader: Option<Box<dyn Reader>>,
     preparations: Vec<Box<dyn Operator>>,
     watermarks: Watermarks,
-    sent_watermark: Time,
-    /// The last clock that was reported, and when. Absent if no source of the job can be idle.
+    /// Present if it must keep pace with others.
+    leads: Option<Leads>,
+    /// The partitions that have never been caught up, until that is reported of all.
+    never_caught_up: Option<Vec<usize>>,
+    /// The last clock that was reported, and when. Absent if no other source needs it.
     reported: Option<(Option<SourceClock>, Instant)>,
     chain: Chain<'a>,
 }
@@ -94,25 +117,58 @@ impl<'a> SourceTask<'a> {
                 Work::Source(Reading { timing: Timing::Event { idle_after: Some(_), .. }, .. })
             )
         };
+        let is_paced = upstream::paced_groups(&shared.plan).iter().any(|g| g.contains(&id.head));
+        let is_heeded = is_paced || shared.plan.nodes.iter().any(can_be_idle);
         Ok(Self {
             shared,
             id,
             node,
+            number: shared.plan.nodes[..id.head]
+                .iter()
+                .filter(|node| node.inputs.is_empty())
+                .count(),
             timing: reading.timing,
             reads_whole_source: partitions.len() == partition_count,
+            leads: is_paced.then(|| Leads::new(partitions.len())),
+            never_caught_up: Some((0..partitions.len()).collect()),
             partitions,
             reader: reader.transpose()?,
             preparations: preparations.collect::<Result<_>>()?,
             watermarks: Watermarks::new(reading.timing, saved.watermark, highest, now()),
-            sent_watermark: Time::MIN,
-            reported: shared.plan.nodes.iter().any(can_be_idle).then(|| (None, Instant::now())),
+            reported: is_heeded.then(|| (None, Instant::now())),
             chain,
         })
     }
 
-    fn read(&mut self) -> Result<()> {
+    /// Holds the partitions that have run too far ahead, and lets the others go on.
+    fn keep_pace(&mut self) -> Result<()> {
+        let (Some(leads), Some(reader)) = (&mut self.leads, &mut self.reader) else {
+            return Ok(());
+        };
+        let slowest = self.shared.signals.borrow().pace.slowest.get(&self.id.head).copied();
+        // Its own watermark it knows better than the coordinator does.
+        let other = slowest.filter(|(_, task)| *task != self.id).map_or(Time::MAX, |(at, _)| at);
+        let changes = leads.review(other.min(self.watermarks.current()));
+        changes.into_iter().try_for_each(|(partition, is_held)| {
+            reader.hold(partition, is_held).map_err(in_step(self.node))
+        })
+    }
+
+    fn is_held(leads: Option<&Leads>, partition: usize) -> bool {
+        leads.is_some_and(|leads| leads.is_held(partition))
+    }
+
+    fn can_read(&self) -> bool {
+        let is_readable = |partition| {
+            !self.watermarks.is_finished(partition)
+                && !Self::is_held(self.leads.as_ref(), partition)
+        };
+        (0..self.partitions.len()).any(is_readable) && !self.chain.is_congested_at(0)
+    }
+
+    fn read(&mut self, patience: Duration) -> Result<()> {
         let Some(reader) = &mut self.reader else { return Ok(()) };
-        let fetched = reader.read(READ_PATIENCE).map_err(in_step(self.node))?;
+        let fetched = reader.read(patience).map_err(in_step(self.node))?;
         let Some(Fetched { fetch, rows, failures, arrivals, skipped }) = fetched else {
             return Ok(());
         };
@@ -127,58 +183,86 @@ impl<'a> SourceTask<'a> {
         let record_of: Arc<[u32]> = decoded.map(|record| record as u32).collect();
         let rejected =
             failures.into_iter().map(|f| Rejection::of_record(&fetch, f.index, f.reason));
-        let mut output = Output { batches: Vec::new(), rejected: rejected.collect() };
+        let mut output = Output { rejected: rejected.collect(), ..Output::default() };
 
+        if arrivals.is_none() {
+            self.watermarks.arrive_when_read();
+        }
         let times = (self.timing == Timing::Arrival).then(|| {
             Int64Array::from_iter_values(record_of.iter().map(|&record| {
                 let arrival = arrivals.as_ref().map_or(now, |arrivals| arrivals[record as usize]);
                 self.watermarks.arrival_time(fetch.lane(record as usize).partition, arrival, now)
             }))
         });
+        let rank = |&record: &u32| {
+            let partition = &self.partitions[fetch.lane(record as usize).partition];
+            rank_of_record(self.number, partition.number, fetch.positions[record as usize])
+        };
+        let ranks = self.node.is_ranked.then(|| record_of.iter().map(rank).collect());
+        let fetch = Arc::new(fetch);
         let origins =
-            Some(Origins { fetch: Arc::new(fetch), record_of, source_watermark: Time::MIN });
-        output.batches.push(Batch { rows, times, origins });
+            Some(Origins { fetch: fetch.clone(), record_of, source_watermark: Time::MIN });
+        output.batches.push(Batch { rows, times, ranks, origins });
         for preparation in &mut self.preparations {
             for batch in std::mem::take(&mut output.batches).into_iter().filter(|b| !b.is_empty()) {
-                preparation.process(batch, &mut output).map_err(in_operator(self.node))?;
+                preparation.process(0, batch, &mut output).map_err(in_operator(self.node))?;
             }
         }
         self.chain.set_aside(&output.rejected, skipped)?;
-        output.batches.into_iter().try_for_each(|batch| self.emit(batch, now))
+        output.batches.into_iter().try_for_each(|batch| self.emit(batch, now))?;
+        if let Some(leads) = &mut self.leads {
+            for run in fetch.lane_of.chunk_by(|one, next| one == next) {
+                let partition = fetch.lanes[run[0] as usize].partition;
+                leads.note(partition, self.watermarks.reached(partition, now), run.len());
+            }
+        }
+        Ok(())
     }
 
     fn emit(&mut self, batch: Batch, now: Time) -> Result<()> {
         if !matches!(self.timing, Timing::Event { .. }) {
-            return self.chain.push(batch);
+            return self.chain.push(0, batch);
         }
         let (times, origins) =
             batch.times.as_ref().zip(batch.origins.as_ref()).context("untimed rows")?;
         let rows = origins.lanes().map(|lane| lane.partition).zip(times.values().iter().copied());
         for Stretch { watermark, rows } in self.watermarks.admit(rows, now) {
-            self.send_watermark(watermark)?;
+            self.chain.advance(watermark)?;
             let is_whole = rows.len() == batch.len();
             let mut stretch =
                 if is_whole { batch.clone() } else { batch.slice(rows.start, rows.len()) };
             if let Some(origins) = stretch.origins.as_mut().filter(|_| self.reads_whole_source) {
                 origins.source_watermark = watermark;
             }
-            self.chain.push(stretch)?;
+            self.chain.push(0, stretch)?;
         }
         Ok(())
     }
 
     /// Sends the watermark on, and tells the coordinator what it needs to know of it.
-    fn settle(&mut self) -> Result<()> {
-        let floor = self.shared.signals.borrow().floors.get(&self.id.head).copied();
-        let progress =
-            |index| self.reader.as_ref().map_or(Progress::Finished, |r| r.progress(index));
+    fn settle(&mut self, has_read: bool) -> Result<()> {
+        let floor = self.shared.signals.borrow().pace.floors.get(&self.id.head).copied();
+        let progress = |partition| match self.reader.as_ref().map(|r| r.progress(partition)) {
+            None | Some(Progress::Finished) => Progress::Finished,
+            Some(progress) if has_read && !Self::is_held(self.leads.as_ref(), partition) => {
+                progress
+            }
+            // Nobody has looked, so rows may be waiting.
+            Some(_) => Progress::Behind,
+        };
+        if let Some(behind) = &mut self.never_caught_up {
+            behind.retain(|&partition| progress(partition) == Progress::Behind);
+        }
         let now = now();
         let watermark = self.watermarks.settle(progress, floor.unwrap_or(Time::MIN), now);
-        self.send_watermark(watermark)?;
+        self.chain.advance(watermark)?;
 
-        let is_exhausted = self.watermarks.is_exhausted();
+        if self.never_caught_up.take_if(|behind| behind.is_empty()).is_some() {
+            self.shared.report(self.id, TaskReport::CaughtUp);
+        }
+        let may_stop = !has_read || watermark == Time::MAX;
         if let Some((last, at)) = &mut self.reported
-            && (is_exhausted || at.elapsed() >= CLOCK_REPORT_EVERY)
+            && (may_stop || at.elapsed() >= CLOCK_REPORT_EVERY)
         {
             let clock = self.watermarks.clock(now);
             *at = Instant::now();
@@ -186,18 +270,7 @@ impl<'a> SourceTask<'a> {
                 self.shared.report(self.id, TaskReport::Clock(clock));
             }
         }
-        if is_exhausted {
-            self.shared.report(self.id, TaskReport::Exhausted);
-        }
-        Ok(())
-    }
-
-    fn send_watermark(&mut self, watermark: Time) -> Result<()> {
-        if watermark > self.sent_watermark {
-            self.sent_watermark = watermark;
-            self.chain.advance(watermark)?;
-        }
-        Ok(())
+        self.chain.tend()
     }
 
     fn checkpoint(&mut self, checkpoint: u64) -> Result<()> {

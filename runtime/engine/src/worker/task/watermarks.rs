@@ -12,6 +12,8 @@ pub struct Watermarks {
     partitions: Vec<PartitionClock>,
     /// Never goes back.
     current: Time,
+    /// Whether rows arrive only as they are read, so that none can be older than the clock.
+    arrive_when_read: bool,
 }
 
 struct PartitionClock {
@@ -33,11 +35,30 @@ impl Watermarks {
     pub fn new(timing: Timing, watermark: Time, highest: Vec<Time>, now: Time) -> Self {
         let clock =
             |highest| PartitionClock { highest, progress: Progress::Behind, last_active: now };
-        Self { timing, partitions: highest.into_iter().map(clock).collect(), current: watermark }
+        Self {
+            timing,
+            partitions: highest.into_iter().map(clock).collect(),
+            current: watermark,
+            arrive_when_read: false,
+        }
     }
 
     pub fn highest(&self, partition: usize) -> Time {
         self.partitions[partition].highest
+    }
+
+    pub fn current(&self) -> Time {
+        self.current
+    }
+
+    /// The watermark that a partition's rows alone would give.
+    pub fn reached(&self, partition: usize, now: Time) -> Time {
+        self.behind(self.partitions[partition].highest, now)
+    }
+
+    /// Notes that the source has no times of arrival but the moment of reading.
+    pub fn arrive_when_read(&mut self) {
+        self.arrive_when_read = true;
     }
 
     /// Notes that a partition has given a record, whether or not that became a row.
@@ -93,16 +114,29 @@ impl Watermarks {
         self.current
     }
 
-    pub fn is_exhausted(&self) -> bool {
+    pub fn is_finished(&self, partition: usize) -> bool {
+        self.partitions[partition].progress == Progress::Finished
+    }
+
+    fn is_exhausted(&self) -> bool {
         self.partitions.iter().all(|partition| partition.progress == Progress::Finished)
     }
 
     pub fn clock(&self, now: Time) -> SourceClock {
-        let highest = self.partitions.iter().map(|partition| partition.highest).max();
-        SourceClock {
-            watermark: self.own_watermark(now).map(|_| self.current),
-            highest_time: highest.unwrap_or(Time::MIN).min(now),
-        }
+        let watermark = self.own_watermark(now).map(|_| self.current);
+        let seen = self.partitions.iter().filter(|partition| partition.highest > Time::MIN);
+        let highest = seen.map(|partition| {
+            // Just past it, as rows wait until the watermark has left their time.
+            let seen = partition.highest.min(now) + 1;
+            match self.timing {
+                Timing::Event { advances_when_idle: true, .. } if watermark.is_none() => {
+                    let silence = now - partition.last_active;
+                    seen.max(self.behind(partition.highest.saturating_add(silence), now))
+                }
+                _ => seen,
+            }
+        });
+        SourceClock { watermark, highest_time: highest.max().unwrap_or(Time::MIN) }
     }
 
     /// `None` if the partitions that have not finished are all idle.
@@ -122,8 +156,10 @@ impl Watermarks {
         match (self.timing, partition.progress) {
             (_, Progress::Finished) => None,
             (Timing::Untimed, _) => Some(Time::MIN),
-            (Timing::Arrival, Progress::Behind) => Some(partition.highest),
-            (Timing::Arrival, Progress::CaughtUp) => Some(now),
+            (Timing::Arrival, Progress::Behind) if !self.arrive_when_read => {
+                Some(partition.highest)
+            }
+            (Timing::Arrival, _) => Some(now),
             (Timing::Event { idle_after: Some(silence), .. }, Progress::CaughtUp)
                 if now - partition.last_active >= nanos(silence) =>
             {
@@ -137,7 +173,8 @@ impl Watermarks {
     fn behind(&self, highest: Time, now: Time) -> Time {
         match self.timing {
             Timing::Event { lag, .. } => highest.min(now).saturating_sub(nanos(lag)),
-            Timing::Untimed | Timing::Arrival => Time::MIN,
+            Timing::Arrival => highest,
+            Timing::Untimed => Time::MIN,
         }
     }
 }
@@ -149,8 +186,12 @@ mod tests {
     use super::*;
 
     const NOW: Time = 1000;
-    const EVENT: Timing =
-        Timing::Event { lag: Duration::from_nanos(5), idle_after: Some(Duration::from_nanos(30)) };
+    const EVENT: Timing = event_time(false);
+
+    const fn event_time(advances_when_idle: bool) -> Timing {
+        let (lag, idle_after) = (Duration::from_nanos(5), Some(Duration::from_nanos(30)));
+        Timing::Event { lag, idle_after, advances_when_idle }
+    }
 
     fn fresh(timing: Timing, partitions: usize) -> Watermarks {
         Watermarks::new(timing, Time::MIN, vec![Time::MIN; partitions], NOW)
@@ -177,7 +218,15 @@ mod tests {
         clock.hear_from(0, NOW + 20);
         assert_eq!(clock.settle(caught_up, 0, NOW + 30), 495);
         assert_eq!(clock.settle(caught_up, 500, NOW + 50), 500);
-        assert_eq!(clock.clock(NOW + 50), SourceClock { watermark: None, highest_time: 500 });
+        assert_eq!(clock.clock(NOW + 50), SourceClock { watermark: None, highest_time: 501 });
+    }
+
+    #[test]
+    fn an_idle_source_may_go_on_with_the_clock() {
+        let mut clock = fresh(event_time(true), 1);
+        clock.admit([(0, 500)].into_iter(), NOW);
+        clock.settle(caught_up, 0, NOW + 70);
+        assert_eq!(clock.clock(NOW + 70), SourceClock { watermark: None, highest_time: 565 });
     }
 
     #[test]

@@ -37,7 +37,17 @@ impl Clock {
             "never" => None,
             span => Some(site.bindings.period(span, &at.key("idleAfter"))?),
         };
-        let timing = Timing::Event { lag: span(&settings.lag, "5s", "lag")?, idle_after };
+        let advances_when_idle = settings.when_idle == Some(spec::WhenIdle::Advance);
+        if advances_when_idle && idle_after.is_none() {
+            return Err(at
+                .key("whenIdle")
+                .error("with `idleAfter: never` no partition is ever idle"));
+        }
+        let timing = Timing::Event {
+            lag: span(&settings.lag, "5s", "lag")?,
+            idle_after,
+            advances_when_idle,
+        };
         let max_ahead = span(&settings.max_ahead, "1h", "maxAhead")?;
 
         let at = at.key("column");

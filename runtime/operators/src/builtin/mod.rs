@@ -1,0 +1,1 @@
+//! IBM's standard operators that have no step of their own.

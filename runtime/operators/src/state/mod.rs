@@ -1,0 +1,16 @@
+//! What operators keep their state in.
+//!
+//! Only a [`RowStore`] is ever saved. Whatever points into it, such as a [`Keyed`] index, is built
+//! anew from its rows on a restore, so no hash or layout in memory becomes a format.
+
+mod backlog;
+mod chunk;
+mod keyed;
+mod row_store;
+mod sequencer;
+
+pub(crate) use backlog::Backlog;
+pub(crate) use keyed::{Keyed, Slot, without_negative_zero};
+pub(crate) use row_store::{Filing, RowId, RowStore};
+pub use sequencer::Order;
+pub(crate) use sequencer::Sequencer;
