@@ -1,13 +1,16 @@
 //! What stops a whole recipe or file. A single bad record is a [`crate::Failure`] instead.
 
-use arrow::datatypes::{DataType, Field};
+use std::io::ErrorKind;
+
+use arrow::datatypes::{DataType, Field, Fields};
+use arrow::error::ArrowError;
 
 use crate::{Format, MAX_RECORD_BYTES};
 
-/// Why a format cannot be used, or a file cannot be read. All but `Io` are for the user to fix.
+/// Why a format cannot be used, or a file cannot be read.
 #[derive(Debug, thiserror::Error)]
 pub enum FormatError {
-    /// Reading failed.
+    /// Reading or writing failed.
     #[error(transparent)]
     Io(#[from] std::io::Error),
 
@@ -84,19 +87,66 @@ pub enum FormatError {
 
     /// A file ends before the position at which reading was to resume.
     #[error(
-        "the file is shorter than the {offset} bytes already read from it; \
+        "the file is shorter than what was already read from it; \
          put the original back, or start the job afresh"
     )]
-    Shrunk {
-        /// The position that was asked for.
-        offset: u64,
+    Shrunk,
+
+    /// A compressed or binary file stops before its end.
+    #[error("the file is truncated; replace it with a whole copy")]
+    Truncated,
+
+    /// A compressed or binary file is not what it should be.
+    #[error("the file is damaged, or in another format: {0}")]
+    Unreadable(String),
+
+    /// An Avro or Protobuf schema is invalid, or does not suit the columns.
+    #[error("{0}")]
+    Schema(String),
+
+    /// A schema registry refuses a request.
+    #[error("the schema registry at {url} {what}")]
+    Registry {
+        /// Its address.
+        url: String,
+        /// What it does.
+        what: String,
     },
+
+    /// A schema registry cannot answer for now.
+    #[error("the schema registry at {url} {what}")]
+    RegistryDown {
+        /// Its address.
+        url: String,
+        /// What it does.
+        what: String,
+    },
+
+    /// Values could not be made into a column, or the reverse.
+    #[error(transparent)]
+    Arrow(#[from] ArrowError),
 }
 
 impl FormatError {
-    /// Whether trying again may help.
+    /// Whether trying again may help. All else is for the user to fix.
     pub fn is_transient(&self) -> bool {
-        matches!(self, Self::Io(_))
+        matches!(self, Self::Io(_) | Self::RegistryDown { .. })
+    }
+
+    /// Tells a file's own faults, which decompressors report as I/O errors, from the system's.
+    pub(crate) fn in_file(self) -> Self {
+        match self {
+            Self::Io(cause) if cause.kind() == ErrorKind::UnexpectedEof => Self::Truncated,
+            Self::Io(cause) if cause.raw_os_error().is_none() => {
+                Self::Unreadable(cause.to_string())
+            }
+            other => other,
+        }
+    }
+
+    pub(crate) fn no_field(column: &str, fields: &Fields, remedy: &str) -> Self {
+        let names = quoted(&Vec::from_iter(fields.iter().map(|field| field.name().clone())));
+        Self::Schema(format!("the record has no field `{column}`, only {names}; {remedy}"))
     }
 
     pub(crate) fn unsupported(format: &Format, field: &Field, remedy: &'static str) -> Self {

@@ -1,6 +1,8 @@
 //! The formats and their settings.
 
-use crate::FormatError;
+use arrow::datatypes::Schema;
+
+use crate::{AvroSchema, FormatError, ProtoSchema, Registry};
 
 /// How rows are written as bytes.
 #[derive(Clone, Debug, PartialEq)]
@@ -13,16 +15,67 @@ pub enum Format {
     Text,
     /// Bytes, unchanged.
     Raw,
+    /// One Avro datum per row.
+    Avro {
+        /// The reader's schema, or the writer's. Without a registry, messages need it.
+        schema: Option<AvroSchema>,
+        /// Where the schemas of messages are kept.
+        registry: Option<Registry>,
+    },
+    /// One Protobuf message per row. In a file, each follows its length.
+    Protobuf {
+        /// The message. Only a source with a registry can do without.
+        schema: Option<ProtoSchema>,
+        /// Where the schemas of messages are kept.
+        registry: Option<Registry>,
+    },
+    /// Columns, in files only.
+    Parquet,
 }
 
 impl Format {
-    /// The extension of files written in this format.
-    pub fn extension(&self) -> &'static str {
+    /// Whether a file is just its records, one after another, and so can be printed.
+    pub fn is_plain(&self) -> bool {
+        matches!(self, Self::Json | Self::Csv(_) | Self::Text | Self::Raw)
+    }
+
+    /// The columns that follow from the format's own schema, if it has been given one.
+    pub fn columns(&self) -> Option<Schema> {
+        match self {
+            Self::Avro { schema, .. } => schema.as_ref().map(AvroSchema::columns),
+            Self::Protobuf { schema, .. } => schema.as_ref().map(ProtoSchema::columns),
+            _ => None,
+        }
+        .map(Schema::new)
+    }
+
+    /// Refuses a declared column that the format's own schema lacks, and so would always be null.
+    pub(crate) fn check_columns(&self, declared: &Schema) -> Result<(), FormatError> {
+        let own = match self {
+            Self::Avro { schema: Some(schema), .. } if !schema.is_record() => None,
+            _ => self.columns(),
+        };
+        let Some(own) = own else { return Ok(()) };
+        let is_known = |name| own.fields().iter().any(|own| own.name().eq_ignore_ascii_case(name));
+        match declared.fields().iter().find(|column| !is_known(column.name())) {
+            Some(column) => Err(FormatError::no_field(
+                column.name(),
+                own.fields(),
+                "correct `schema`, or leave it out",
+            )),
+            None => Ok(()),
+        }
+    }
+
+    pub(crate) fn extension(&self) -> &'static str {
         match self {
             Self::Json => "jsonl",
             Self::Csv(_) => "csv",
             Self::Text => "txt",
             Self::Raw => "bin",
+            Self::Avro { .. } => "avro",
+            Self::Protobuf { .. } => "pb",
+            Self::Parquet => "parquet",
         }
     }
 
@@ -32,6 +85,9 @@ impl Format {
             Self::Csv(_) => "csv",
             Self::Text => "text",
             Self::Raw => "raw",
+            Self::Avro { .. } => "avro",
+            Self::Protobuf { .. } => "protobuf",
+            Self::Parquet => "parquet",
         }
     }
 

@@ -1,11 +1,14 @@
 //! The source and the sink `file`.
 
+mod input;
+mod ledger;
 mod listing;
 mod part;
 mod sink;
 mod source;
 #[cfg(test)]
 mod tests;
+mod watch;
 
 use std::io::{self, ErrorKind};
 use std::path::Path;

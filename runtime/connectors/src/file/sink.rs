@@ -1,29 +1,31 @@
 //! Writes part files, which are hidden until their checkpoint is durable.
 
 use std::fs::{self, File};
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::anyhow;
 use bytes::Bytes;
 use millrace_dataflow::{Batch, Committer, Context, Fault, Guarantee, Rejection, Result, Sink};
 use millrace_dataflow::{Staging, Writer};
-use millrace_formats::Encoding;
+use millrace_formats::{Compression, Encoding, FileEncoder, FormatError};
 
 use super::cannot;
 use super::part::{PartNames, hidden};
+use crate::format_fault;
 
 /// Writes one file for each channel and checkpoint that has rows.
 #[derive(Clone)]
 pub struct FileSink {
     directory: PathBuf,
     encoding: Encoding,
+    compression: Option<Compression>,
 }
 
 impl FileSink {
     /// A sink into `directory`, which is made if it is missing and may be shared.
-    pub fn new(directory: PathBuf, encoding: Encoding) -> Self {
-        Self { directory, encoding }
+    pub fn new(directory: PathBuf, encoding: Encoding, compression: Option<Compression>) -> Self {
+        Self { directory, encoding, compression }
     }
 }
 
@@ -44,7 +46,6 @@ impl Sink for FileSink {
             names: PartNames::new(context, context.channel.index),
             sequence: 0,
             part: None,
-            text: Vec::new(),
         }))
     }
 }
@@ -53,13 +54,7 @@ impl Sink for FileSink {
 struct Part {
     name: String,
     path: PathBuf,
-    file: File,
-}
-
-impl Part {
-    fn append(&mut self, bytes: &[u8]) -> Result<()> {
-        self.file.write_all(bytes).map_err(cannot("write", &self.path))
-    }
+    encoder: FileEncoder<File>,
 }
 
 struct PartWriter {
@@ -67,37 +62,40 @@ struct PartWriter {
     names: PartNames,
     sequence: u64,
     part: Option<Part>,
-    text: Vec<u8>,
 }
 
 impl PartWriter {
     fn start_part(&mut self) -> Result<Part> {
-        let FileSink { directory, encoding } = &self.sink;
-        let name = self.names.name(self.sequence, encoding.format().extension());
+        let FileSink { directory, encoding, compression } = &self.sink;
+        let name = self.names.name(self.sequence, &encoding.file_extension(*compression));
         self.sequence += 1;
         let path = directory.join(hidden(&name));
         let file = File::create_new(&path).map_err(cannot("create", &path))?;
-        let mut part = Part { name, path, file };
-        part.append(&encoding.file_header())?;
-        Ok(part)
+        let encoder = encoding.file(file, *compression).map_err(cannot("write", &path))?;
+        Ok(Part { name, path, encoder })
     }
 }
 
 impl Writer for PartWriter {
-    fn write(&mut self, batch: &Batch, _: &mut Vec<Rejection>) -> Result<()> {
-        self.text.clear();
-        self.sink.encoding.append_to_file(&batch.rows, &mut self.text);
-        if self.text.is_empty() {
+    fn write(&mut self, batch: &Batch, rejected: &mut Vec<Rejection>) -> Result<()> {
+        if batch.is_empty() {
             return Ok(());
         }
         let part = self.part.take().map_or_else(|| self.start_part(), Ok)?;
-        self.part.insert(part).append(&self.text)
+        let part = self.part.insert(part);
+        let failures = part.encoder.write(&batch.rows).map_err(|error| match error {
+            FormatError::Io(cause) => cannot("write", &part.path)(cause),
+            other => format_fault(other),
+        })?;
+        rejected.extend(failures.into_iter().map(|f| Rejection::of_row(batch, f.index, f.reason)));
+        Ok(())
     }
 
     fn stage(&mut self) -> Result<Option<Staging>> {
-        let Some(Part { name, path, file }) = self.part.take() else { return Ok(None) };
+        let Some(Part { name, path, encoder }) = self.part.take() else { return Ok(None) };
         let directory = self.sink.directory.clone();
         Ok(Some(Box::new(move || {
+            let file = encoder.finish().map_err(cannot("write", &path))?;
             file.sync_all().map_err(cannot("sync", &path))?;
             sync_directory(&directory)?;
             Ok(name.into())

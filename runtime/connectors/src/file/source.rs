@@ -1,27 +1,23 @@
 //! Reads files, each as one partition.
 
-use std::fs::File;
-use std::iter;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
 
-use arrow::array::StringArray;
 use glob::Pattern;
-use millrace_dataflow::{Context, Fault, Fetch, Fetched, Guarantee, Lane, Partition, Position};
-use millrace_dataflow::{Progress, Reader, Result, Source};
-use millrace_formats::{Chunk, FileDecoder, FilePosition, FormatError};
-use serde::{Deserialize, Serialize};
+use millrace_dataflow::{Context, Fetched, Guarantee, Lane, Partition, Position, Progress};
+use millrace_dataflow::{Reader, Result, Source};
 
-use super::{cannot, listing};
-use crate::rows::payloads;
+use super::input::Input;
+use super::listing;
+use super::watch::WatchedSource;
 use crate::{Metadata, RowShape, SettingError, position};
 
 /// Reads files to their end.
+#[derive(Clone)]
 pub struct FileSource {
-    base: PathBuf,
-    pattern: String,
-    shape: RowShape,
+    pub(super) base: PathBuf,
+    pub(super) pattern: String,
+    pub(super) shape: RowShape,
 }
 
 impl FileSource {
@@ -39,6 +35,11 @@ impl FileSource {
         }
         Ok(Self { base: base.to_owned(), pattern: pattern.to_owned(), shape })
     }
+
+    /// An endless source of the same files, each read once it has not changed for `settle`.
+    pub fn watched(self, settle: Duration) -> impl Source {
+        WatchedSource { files: self, settle }
+    }
 }
 
 impl Source for FileSource {
@@ -53,56 +54,11 @@ impl Source for FileSource {
     fn open(&self, _: &Context, partitions: &[Partition]) -> Result<Box<dyn Reader>> {
         let files = partitions.iter().enumerate().map(|(index, partition)| {
             let Partition { name, number, .. } = partition;
-            Ok(Input {
-                path: self.base.join(name),
-                lane: Lane { name: name.clone(), partition: index, spread: *number },
-                bookmark: position::saved(partition)?.unwrap_or_default(),
-                decoder: None,
-            })
+            let lane = Lane { name: name.clone(), partition: index, spread: *number };
+            Ok(Input::new(&self.base, lane, position::saved(partition)?.unwrap_or_default()))
         });
         let files = files.collect::<Result<_>>()?;
         Ok(Box::new(FileReader { shape: self.shape.clone(), files, current: 0 }))
-    }
-}
-
-/// A file's position.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-struct Bookmark {
-    offset: u64,
-    line: u64,
-    finished: bool,
-}
-
-/// One file, which is open only from its first read to its end.
-struct Input {
-    path: PathBuf,
-    lane: Lane,
-    bookmark: Bookmark,
-    decoder: Option<FileDecoder>,
-}
-
-impl Input {
-    fn next_chunk(&mut self, shape: &RowShape) -> Result<Option<Chunk>> {
-        let Bookmark { offset, line, finished } = self.bookmark;
-        if finished {
-            return Ok(None);
-        }
-        let fault = |error| match error {
-            FormatError::Io(cause) => cannot("read", &self.path)(cause),
-            other => Fault::fatal(other).context(format!("cannot read {}", self.lane.name)),
-        };
-        let mut decoder = match self.decoder.take() {
-            Some(decoder) => decoder,
-            None => {
-                let file = File::open(&self.path).map_err(cannot("open", &self.path))?;
-                shape.decoding.file(file, FilePosition { offset, line }).map_err(fault)?
-            }
-        };
-        let chunk = decoder.next_chunk().map_err(fault)?;
-        let FilePosition { offset, line } = decoder.position();
-        self.bookmark = Bookmark { offset, line, finished: chunk.is_none() };
-        self.decoder = chunk.is_some().then_some(decoder);
-        Ok(chunk)
     }
 }
 
@@ -115,19 +71,10 @@ struct FileReader {
 impl Reader for FileReader {
     fn read(&mut self, _: Duration) -> Result<Option<Fetched>> {
         while let Some(file) = self.files.get_mut(self.current) {
-            let Some(Chunk { records, lines, decoded }) = file.next_chunk(&self.shape)? else {
-                self.current += 1;
-                continue;
-            };
-            let names = || iter::repeat_n(&file.lane.name, records.len());
-            let rows = self.shape.rows(&decoded, |metadata| match metadata {
-                Metadata::File => Arc::new(StringArray::from_iter_values(names())),
-                Metadata::Payload => payloads(&records),
-                other => unreachable!("files have no {other:?}"),
-            })?;
-            let fetch = Fetch::from_lane(file.lane.clone(), lines, Some(records));
-            let failures = decoded.failures;
-            return Ok(Some(Fetched { fetch, rows, failures, arrivals: None, skipped: 0 }));
+            match file.next_chunk(&self.shape).map_err(|error| file.fault(error))? {
+                Some(chunk) => return file.fetched(chunk, &self.shape).map(Some),
+                None => self.current += 1,
+            }
         }
         Ok(None)
     }

@@ -82,7 +82,7 @@ fn a_file_resumes_at_its_position_unless_it_has_shrunk() {
 
 fn sink(directory: &Path) -> FileSink {
     let encoding = Encoding::rows(Format::Csv(CsvOptions::default()), numbers(&[]).rows.schema());
-    FileSink::new(directory.to_owned(), encoding.unwrap())
+    FileSink::new(directory.to_owned(), encoding.unwrap(), None)
 }
 
 fn stage_one(sink: &FileSink, context: &Context, n: i64) -> Bytes {

@@ -1,235 +1,140 @@
 //! Decoding a file chunk by chunk, from any position at which a chunk ended.
 
-use std::fs::File;
-use std::io::Read;
-
 use bytes::Bytes;
 
-use super::frame::{Content, Frame, Framer, Window, count_line_breaks};
-use super::input::Input;
-use super::{Decoded, Decoding, Failure, MAX_RECORD_BYTES, MessageDecoder};
-use super::{csv, json, plain, too_long};
-use crate::{Format, FormatError, Records};
+use super::cutters::{Delimited, Whole};
+use super::framed::Framed;
+use super::{Contents, Decoded, Decoding, Failure, MessageDecoder};
+use crate::{Format, FormatError, Records, avro, parquet};
 
-/// Large enough to spread the cost of a batch, and small enough to be decoded while in cache.
-const BLOCK_BYTES: usize = 512 << 10;
-const MAX_CHUNK_RECORDS: usize = 8192;
-/// How much of a file's start settles its layout.
-const HEAD_BYTES: usize = 1 << 20;
-/// The longest record and a line break.
-const MAX_WINDOW_BYTES: usize = MAX_RECORD_BYTES + 2;
-/// How much of an overlong line is reported.
-const EXCERPT_BYTES: usize = 1024;
+pub(crate) const MAX_CHUNK_RECORDS: usize = 8192;
 
 /// How far a file has been read. The default is its start.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct FilePosition {
-    /// Bytes of text read, as UTF-8 and without a byte-order mark.
+    /// Bytes read, once decompressed. Text counts as UTF-8 without a byte-order mark. Avro and
+    /// Parquet go by `line` alone.
     pub offset: u64,
-    /// Lines read to their end.
+    /// Lines read to their end, or records where there are no lines.
     pub line: u64,
 }
 
 /// Consecutive records of a file, at least one.
 #[derive(Clone, Debug)]
 pub struct Chunk {
-    /// The records as the file has them.
-    pub records: Records,
-    /// The line on which each record starts, counted from 1.
+    /// The records as the file has them. Parquet has none, and gives JSON if any has failed.
+    pub records: Option<Records>,
+    /// The line on which each record starts, or else its number, counted from 1.
     pub lines: Vec<u64>,
     /// Their rows and failures.
     pub decoded: Decoded,
 }
 
 /// Decodes one file.
-pub struct FileDecoder {
-    source: Source,
-    decoder: MessageDecoder,
-}
+pub struct FileDecoder(Box<dyn ChunkReader>);
 
-enum Source {
-    Framed(Box<Framed>),
-    /// The file is one record, and has been read once the position is on a later line.
-    Whole(File, FilePosition),
-}
+/// One kind of file's way to give chunks.
+pub(crate) trait ChunkReader: Send {
+    fn next_chunk(&mut self) -> Result<Option<Chunk>, FormatError>;
 
-/// Records that are yet to be decoded.
-struct Cut {
-    records: Records,
-    lines: Vec<u64>,
-    /// Set for a single record that fails without being decoded.
-    refusal: Option<String>,
-}
-
-impl Cut {
-    fn single(record: Bytes, line: u64, refusal: Option<String>) -> Self {
-        let ranges = std::iter::once(0..record.len()).collect();
-        Self { records: Records::new(record, ranges), lines: vec![line], refusal }
-    }
+    fn position(&self) -> FilePosition;
 }
 
 impl FileDecoder {
     pub(super) fn open(
         decoding: &Decoding,
-        file: File,
+        contents: Contents,
         from: FilePosition,
     ) -> Result<Self, FormatError> {
-        let Decoding { format, schema, used, .. } = decoding;
-        if *format == Format::Raw {
-            return Ok(Self { source: Source::Whole(file, from), decoder: decoding.messages() });
-        }
-
-        let mut input = Input::new(file);
-        input.read(HEAD_BYTES)?;
-        let head = input.window();
-        let (framer, decoder, preamble): (Box<dyn Framer>, _, _) = match format {
-            Format::Json => {
-                (Box::new(json::Objects::survey(head.text, schema)?), decoding.messages(), 0)
+        Ok(Self(match &decoding.format {
+            Format::Json | Format::Csv(_) | Format::Text => {
+                let (cutter, decoder) = Framed::open(decoding, contents, from)?;
+                Box::new(Cuts { cutter, decoder })
             }
-            Format::Csv(options) => {
-                let layout = csv::Layout::survey(head, schema, options)?;
-                let reader = csv::Reader::new(schema, used, options, &layout);
-                let rows = csv::Rows::new(&layout);
-                (Box::new(rows), decoding.decoder(Box::new(reader)), layout.first_row)
+            Format::Raw => {
+                let cutter = Whole::new(contents.stored(), from);
+                Box::new(Cuts { cutter, decoder: decoding.messages() })
             }
-            Format::Text | Format::Raw => (Box::new(plain::Lines), decoding.messages(), 0),
-        };
-
-        let mut line = count_line_breaks(&input.take(preamble));
-        if from.offset > input.offset() {
-            input.skip_to(from.offset)?;
-            line = from.line;
-        }
-        Ok(Self { source: Source::Framed(Box::new(Framed { input, framer, line })), decoder })
+            // Spark leaves an empty file beside its output.
+            _ if contents.length() == 0 && from.line == 0 => Box::new(Empty),
+            Format::Avro { schema, .. } => {
+                Box::new(avro::ContainerReader::open(decoding, schema.as_ref(), &contents, from)?)
+            }
+            Format::Parquet => Box::new(parquet::Reader::open(decoding, &contents, from)?),
+            Format::Protobuf { .. } => {
+                let cutter = Delimited::open(&contents, from)?;
+                Box::new(Cuts { cutter, decoder: decoding.messages() })
+            }
+        }))
     }
 
     /// The next records, or `None` at the end of the file.
     pub fn next_chunk(&mut self) -> Result<Option<Chunk>, FormatError> {
-        let cut = match &mut self.source {
-            Source::Framed(framed) => framed.next_cut()?,
-            Source::Whole(file, position) => read_whole(file, position)?,
-        };
-        let Some(Cut { records, lines, refusal }) = cut else { return Ok(None) };
-        let decoded = match refusal {
-            None => self.decoder.decode(&records)?,
-            Some(reason) => Decoded {
-                rows: self.decoder.finish(0),
-                failures: vec![Failure { index: 0, reason }],
-            },
-        };
-        Ok(Some(Chunk { records, lines, decoded }))
+        self.0.next_chunk().map_err(FormatError::in_file)
     }
 
     /// The position after the last chunk. Resuming there yields exactly the remaining rows.
     pub fn position(&self) -> FilePosition {
-        match &self.source {
-            Source::Framed(framed) => {
-                FilePosition { offset: framed.input.offset(), line: framed.line }
-            }
-            Source::Whole(_, position) => *position,
-        }
+        self.0.position()
     }
 }
 
-fn read_whole(file: &File, position: &mut FilePosition) -> Result<Option<Cut>, FormatError> {
-    if position.line > 0 {
-        return Ok(None);
+struct Empty;
+
+impl ChunkReader for Empty {
+    fn next_chunk(&mut self) -> Result<Option<Chunk>, FormatError> {
+        Ok(None)
     }
-    let mut content = Vec::new();
-    if file.take(MAX_RECORD_BYTES as u64 + 1).read_to_end(&mut content)? > MAX_RECORD_BYTES {
-        return Err(FormatError::RecordTooLong { line: 1 });
+
+    fn position(&self) -> FilePosition {
+        FilePosition::default()
     }
-    *position = FilePosition { offset: content.len() as u64, line: 1 };
-    Ok(Some(Cut::single(content.into(), 1, None)))
 }
 
-/// A file's text and what cuts it into records.
-struct Framed {
-    input: Input,
-    framer: Box<dyn Framer>,
-    line: u64,
+/// Finds a file's records without decoding them.
+pub(super) trait Cutter: Send {
+    fn next_cut(&mut self) -> Result<Option<Cut>, FormatError>;
+
+    fn position(&self) -> FilePosition;
 }
 
-impl Framed {
-    fn next_cut(&mut self) -> Result<Option<Cut>, FormatError> {
-        loop {
-            if let Some(cut) = self.cut_window() {
-                return Ok(Some(cut));
-            }
-            let Window { text, is_last } = self.input.window().first(MAX_WINDOW_BYTES);
-            match text.len() {
-                0 if is_last => return Ok(None),
-                MAX_WINDOW_BYTES => return self.cut_overlong().map(Some),
-                // Doubling keeps the work on a long record in proportion to its length.
-                length => self.input.read(length.max(BLOCK_BYTES))?,
-            }
-        }
+/// Records that are yet to be decoded.
+pub(super) struct Cut {
+    pub records: Records,
+    pub lines: Vec<u64>,
+    /// Set for a single record that fails without being decoded.
+    pub refusal: Option<String>,
+}
+
+impl Cut {
+    pub fn single(record: Bytes, line: u64, refusal: Option<String>) -> Self {
+        let ranges = std::iter::once(0..record.len()).collect();
+        Self { records: Records::new(record, ranges), lines: vec![line], refusal }
+    }
+}
+
+/// A file whose records are decoded as messages would be.
+struct Cuts<C> {
+    cutter: C,
+    decoder: MessageDecoder,
+}
+
+impl<C: Cutter> ChunkReader for Cuts<C> {
+    fn next_chunk(&mut self) -> Result<Option<Chunk>, FormatError> {
+        let Some(Cut { records, lines, refusal }) = self.cutter.next_cut()? else {
+            return Ok(None);
+        };
+        let decoded = match refusal {
+            None => self.decoder.decode(&records)?,
+            Some(reason) => Decoded {
+                rows: self.decoder.decode(&Records::default())?.rows,
+                failures: vec![Failure { index: 0, reason }],
+            },
+        };
+        Ok(Some(Chunk { records: Some(records), lines, decoded }))
     }
 
-    /// Takes the records that end within the window, up to the size of a chunk.
-    fn cut_window(&mut self) -> Option<Cut> {
-        let unread = self.input.window();
-        let (mut ranges, mut lines, mut refusal) = (Vec::new(), Vec::new(), None);
-        let mut at = 0;
-        while at < unread.text.len() && refusal.is_none() {
-            let is_full =
-                ranges.len() == MAX_CHUNK_RECORDS || (at > 2 * BLOCK_BYTES && !ranges.is_empty());
-            if is_full {
-                break;
-            }
-            let window = unread.after(at).first(MAX_WINDOW_BYTES);
-            let Some(frame) = self.framer.frame(window) else { break };
-            if let Content::Refused(reason) = frame.content {
-                if !ranges.is_empty() {
-                    break;
-                }
-                refusal = Some(reason.to_owned());
-            }
-            if frame.content != Content::Filler {
-                ranges.push(at..at + frame.end);
-                lines.push(self.line + 1);
-            }
-            at += frame.next;
-            self.line += frame.line_breaks;
-        }
-        let text = self.input.take(at);
-        (!ranges.is_empty()).then(|| Cut { records: Records::new(text, ranges), lines, refusal })
-    }
-
-    /// Deals with a full window in which no record ends.
-    fn cut_overlong(&mut self) -> Result<Cut, FormatError> {
-        let line = self.line + 1;
-        let window = self.input.window().first(MAX_WINDOW_BYTES);
-
-        // An opening quote that is never closed, say, spoils only the line that it is on.
-        let settled = self.framer.frame(Window::whole(window.text));
-        if let Some(Frame { end, next, line_breaks: 1, .. }) = settled
-            && next < MAX_RECORD_BYTES
-        {
-            self.line += 1;
-            return Ok(Cut::single(self.input.take(next).slice(..end), line, None));
-        }
-
-        let is_one_line = window.first(MAX_RECORD_BYTES).line(0).is_none();
-        if !is_one_line || !self.framer.starts_records_on_new_lines() {
-            return Err(FormatError::RecordTooLong { line });
-        }
-        let excerpt = Bytes::copy_from_slice(&window.text[..EXCERPT_BYTES]);
-        self.skip_line()?;
-        Ok(Cut::single(excerpt, line, Some(too_long())))
-    }
-
-    fn skip_line(&mut self) -> Result<(), FormatError> {
-        loop {
-            let window = self.input.window();
-            if let Some(line) = window.line(0) {
-                self.line += Frame::line(line).line_breaks;
-                self.input.take(line.next);
-                return Ok(());
-            }
-            // The last byte stays, as it may be the first half of CRLF.
-            self.input.take(window.text.len().saturating_sub(1));
-            self.input.read(BLOCK_BYTES)?;
-        }
+    fn position(&self) -> FilePosition {
+        self.cutter.position()
     }
 }

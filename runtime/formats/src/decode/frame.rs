@@ -1,4 +1,4 @@
-//! Cutting a file's text into records.
+//! Finding where the records of a text end.
 
 use memchr::{memchr2, memchr2_iter};
 

@@ -1,19 +1,18 @@
 //! A file's text, read in blocks that records can share.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
-use std::sync::Arc;
+use std::io::{self, Read};
 
 use bytes::{Buf, Bytes};
-use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 
+use super::contents::{Contents, skip};
 use super::frame::Window;
 use crate::FormatError;
 
 /// Reads a file as UTF-8, whatever its byte-order mark. Offsets count bytes of that UTF-8.
 pub(super) struct Input {
-    file: Arc<File>,
-    reader: DecodeReaderBytes<Arc<File>, Vec<u8>>,
+    contents: Contents,
+    reader: Box<dyn Read + Send>,
     unread: Bytes,
     /// The offset of `unread`.
     offset: u64,
@@ -21,14 +20,14 @@ pub(super) struct Input {
 }
 
 impl Input {
-    pub fn new(file: File) -> Self {
-        let file = Arc::new(file);
+    pub fn new(contents: Contents) -> Result<Self, FormatError> {
         // Invalid UTF-8 passes through, so that it fails its record rather than being replaced.
         let reader = DecodeReaderBytesBuilder::new()
             .utf8_passthru(true)
             .strip_bom(true)
-            .build(Arc::clone(&file));
-        Self { file, reader, unread: Bytes::new(), offset: 0, is_exhausted: false }
+            .build(contents.reader(0)?);
+        let reader = Box::new(reader);
+        Ok(Self { contents, reader, unread: Bytes::new(), offset: 0, is_exhausted: false })
     }
 
     pub fn offset(&self) -> u64 {
@@ -50,7 +49,7 @@ impl Input {
     pub fn read(&mut self, length: usize) -> io::Result<()> {
         let mut block = Vec::with_capacity(self.unread.len() + length);
         block.extend_from_slice(&self.unread);
-        let added = self.reader.by_ref().take(length as u64).read_to_end(&mut block)?;
+        let added = (&mut self.reader).take(length as u64).read_to_end(&mut block)?;
         self.is_exhausted = added < length;
         self.unread = block.into();
         Ok(())
@@ -64,23 +63,16 @@ impl Input {
         self.offset = offset;
 
         let beyond = distance - in_window;
-        let is_reached = if beyond == 0 {
-            true
-        } else if self.is_verbatim()? {
-            self.file.seek(SeekFrom::Start(offset))? <= self.file.metadata()?.len()
-        } else {
-            io::copy(&mut self.reader.by_ref().take(beyond), &mut io::sink())? == beyond
-        };
-        if is_reached { Ok(()) } else { Err(FormatError::Shrunk { offset }) }
+        if beyond > 0 && self.is_verbatim()? {
+            self.reader = self.contents.reader(offset)?;
+            return Ok(());
+        }
+        skip(&mut self.reader, beyond)
     }
 
     /// Whether offsets in the text are offsets in the file. No byte-order mark starts with ASCII.
-    fn is_verbatim(&mut self) -> io::Result<bool> {
-        let position = self.file.stream_position()?;
-        let mut first = [0];
-        self.file.rewind()?;
-        let length = self.file.read(&mut first)?;
-        self.file.seek(SeekFrom::Start(position))?;
-        Ok(first[..length].is_ascii())
+    fn is_verbatim(&self) -> io::Result<bool> {
+        let first = self.contents.stored_at::<1>(0)?;
+        Ok(!self.contents.is_compressed() && first.is_none_or(|first| first.is_ascii()))
     }
 }

@@ -1,12 +1,16 @@
 //! Records to rows.
 //!
-//! A file is first cut into records by its format's [`frame::Framer`]; messages arrive already
+//! A text file is cut into records by its format's [`frame::Framer`]; messages arrive already
 //! cut. From there both go through the format's [`RowReader`], which fills [`column::Column`]s.
+//! Avro, Protobuf and Parquet have modules of their own, and go through [`crate::value`].
 
 mod column;
+mod contents;
 mod csv;
+mod cutters;
 mod file;
 mod frame;
+mod framed;
 mod input;
 mod json;
 mod names;
@@ -18,17 +22,22 @@ mod tests;
 mod time;
 mod time_format;
 
-use std::fs::File;
+use std::io;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{Schema, SchemaRef};
 
+pub(crate) use self::contents::ByteStream;
+pub use self::contents::Contents;
 pub use self::file::{Chunk, FileDecoder, FilePosition};
+pub(crate) use self::file::{ChunkReader, MAX_CHUNK_RECORDS};
+pub(crate) use self::json::compact;
 pub use self::json::documents;
 pub use self::time::parse_timestamp;
 pub use self::time_format::TimeFormat;
-use crate::{Format, FormatError, Records};
+use crate::value::Absentees;
+use crate::{Format, FormatError, Records, avro, protobuf};
 
 /// The longest record that is decoded.
 pub const MAX_RECORD_BYTES: usize = 64 << 20;
@@ -37,9 +46,10 @@ pub const MAX_RECORD_BYTES: usize = 64 << 20;
 #[derive(Clone, Debug)]
 pub struct Decoding {
     format: Format,
-    schema: SchemaRef,
+    pub(crate) schema: SchemaRef,
     used: Arc<[usize]>,
-    output: SchemaRef,
+    pub(crate) output: SchemaRef,
+    pub(crate) absentees: Absentees,
 }
 
 impl Decoding {
@@ -51,31 +61,49 @@ impl Decoding {
             Format::Json => json::check(&schema)?,
             Format::Csv(_) => csv::check(&format, &schema)?,
             Format::Text | Format::Raw => plain::check(&format, &schema)?,
+            Format::Avro { .. } | Format::Protobuf { .. } | Format::Parquet => {
+                format.check_columns(&schema)?;
+            }
         }
         let output = Arc::new(schema.project(used).expect("used columns are in the schema"));
-        Ok(Self { format, schema, used: used.into(), output })
+        Ok(Self { format, schema, used: used.into(), output, absentees: Absentees::default() })
     }
 
     /// A decoder for which one message is one row.
     pub fn messages(&self) -> MessageDecoder {
         let (schema, used): (&Schema, &[usize]) = (&self.schema, &self.used);
-        self.decoder(match &self.format {
-            Format::Json => Box::new(json::Reader::new(schema, used)),
+        match &self.format {
+            Format::Json => self.decoder(Box::new(json::Reader::new(schema, used))),
             Format::Csv(options) => {
                 let layout = csv::Layout::by_position(schema, options.delimiter_or_comma());
-                Box::new(csv::Reader::new(schema, used, options, &layout))
+                self.decoder(Box::new(csv::Reader::new(schema, used, options, &layout)))
             }
-            Format::Text | Format::Raw => Box::new(plain::Reader::new(&self.output)),
-        })
+            Format::Text | Format::Raw => self.decoder(Box::new(plain::Reader::new(&self.output))),
+            Format::Avro { schema, registry } => MessageDecoder(Box::new(
+                avro::MessageReader::new(self, schema.as_ref(), registry.as_ref()),
+            )),
+            Format::Protobuf { schema, registry } => MessageDecoder(Box::new(
+                protobuf::MessageReader::new(self, schema.as_ref(), registry.as_ref()),
+            )),
+            Format::Parquet => unreachable!("a plan has Parquet only in files"),
+        }
     }
 
-    /// A decoder of the rows of `file` that come after `from`.
-    pub fn file(&self, file: File, from: FilePosition) -> Result<FileDecoder, FormatError> {
-        FileDecoder::open(self, file, from)
+    /// A decoder of the rows of a file that come after `from`.
+    pub fn file(&self, contents: Contents, from: FilePosition) -> Result<FileDecoder, FormatError> {
+        FileDecoder::open(self, contents, from).map_err(FormatError::in_file)
+    }
+
+    /// Whether a text file stops within a line, as one that is still being written mostly does.
+    /// Other files show this by being [`FormatError::Truncated`].
+    pub fn ends_within_a_line(&self, contents: &Contents) -> io::Result<bool> {
+        let is_text = matches!(self.format, Format::Json | Format::Csv(_) | Format::Text);
+        let last = contents.stored_at(contents.length().saturating_sub(1))?;
+        Ok(is_text && !contents.is_compressed() && last.is_some_and(|last| last != *b"\n"))
     }
 
     fn decoder(&self, reader: Box<dyn RowReader>) -> MessageDecoder {
-        MessageDecoder { reader, schema: Arc::clone(&self.output) }
+        MessageDecoder(Box::new(RowByRow { reader, schema: Arc::clone(&self.output) }))
     }
 }
 
@@ -98,41 +126,53 @@ pub struct Failure {
 }
 
 /// Decodes messages, one row from each.
-pub struct MessageDecoder {
-    reader: Box<dyn RowReader>,
-    schema: SchemaRef,
-}
+pub struct MessageDecoder(Box<dyn BatchReader>);
 
 impl MessageDecoder {
     /// Decodes `records`. One that fails affects no other, and an error is the fault of none.
     pub fn decode(&mut self, records: &Records) -> Result<Decoded, FormatError> {
-        let mut failures = Vec::new();
-        for (index, record) in records.iter().enumerate() {
-            let outcome = match record.len() {
-                ..=MAX_RECORD_BYTES => self.reader.push(record),
-                _ => Err(too_long()),
-            };
-            if let Err(reason) = outcome {
-                failures.push(Failure { index, reason });
-            }
-        }
-        Ok(Decoded { rows: self.finish(records.len() - failures.len()), failures })
-    }
-
-    fn finish(&mut self, rows: usize) -> RecordBatch {
-        let options = RecordBatchOptions::new().with_row_count(Some(rows));
-        RecordBatch::try_new_with_options(Arc::clone(&self.schema), self.reader.finish(), &options)
-            .expect("columns are built from the schema, and get one value per row")
+        self.0.decode(records)
     }
 }
 
-/// One format's way from a record to a row.
+/// One format's way from records to rows.
+pub(crate) trait BatchReader: Send {
+    fn decode(&mut self, records: &Records) -> Result<Decoded, FormatError>;
+}
+
+struct RowByRow {
+    reader: Box<dyn RowReader>,
+    schema: SchemaRef,
+}
+
+impl BatchReader for RowByRow {
+    fn decode(&mut self, records: &Records) -> Result<Decoded, FormatError> {
+        let mut failures = Vec::new();
+        for (index, record) in records.iter().enumerate() {
+            if let Err(reason) = within_limit(record).and_then(|record| self.reader.push(record)) {
+                failures.push(Failure { index, reason });
+            }
+        }
+        let options =
+            RecordBatchOptions::new().with_row_count(Some(records.len() - failures.len()));
+        let rows =
+            RecordBatch::try_new_with_options(self.schema.clone(), self.reader.finish(), &options)?;
+        Ok(Decoded { rows, failures })
+    }
+}
+
+/// A text format's way from a record to a row.
 trait RowReader: Send {
     /// Appends the row in `record`, or leaves no trace and says why not.
     fn push(&mut self, record: &[u8]) -> Result<(), String>;
 
     /// Takes the used columns of the rows so far.
     fn finish(&mut self) -> Vec<ArrayRef>;
+}
+
+#[inline]
+pub(crate) fn within_limit(record: &[u8]) -> Result<&[u8], String> {
+    if record.len() <= MAX_RECORD_BYTES { Ok(record) } else { Err(too_long()) }
 }
 
 fn too_long() -> String {

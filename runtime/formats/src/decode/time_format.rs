@@ -47,6 +47,11 @@ impl TimeFormat {
         self.read(text)?.timestamp_nanos_opt().ok_or(Problem::OutOfRange)
     }
 
+    /// The same outside the text decoders, with the end of a sentence that starts with `text`.
+    pub(crate) fn nanos(&self, text: &str) -> Result<i64, String> {
+        self.timestamp(text.as_bytes()).map_err(|problem| problem.to_string())
+    }
+
     /// Days since the epoch.
     pub(super) fn date(&self, text: &[u8]) -> Result<i64, Problem> {
         match self.read(text)? {

@@ -1,18 +1,24 @@
 //! Rows to records, straight from Arrow's buffers.
 
 mod csv;
+mod file;
 mod json;
 mod scalar;
 #[cfg(test)]
 mod tests;
+mod typed;
 mod values;
+
+use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch, new_empty_array};
 use arrow::datatypes::{DataType, Fields, SchemaRef};
 
+pub use self::file::FileEncoder;
 pub use self::json::to_json;
+use self::typed::Typed;
 use self::values::Values;
-use crate::{Failure, Format, FormatError, Records, RecordsBuilder};
+use crate::{Failure, Format, FormatError, Records, RecordsBuilder, parquet};
 
 /// A checked recipe for encoding: a format, and what of a row makes the record.
 #[derive(Clone, Debug)]
@@ -21,6 +27,8 @@ pub struct Encoding {
     subject: Subject,
     /// The columns, or the fields of the one column.
     fields: Fields,
+    /// Present for Avro and Protobuf.
+    typed: Option<Arc<Typed>>,
 }
 
 /// What became of some rows.
@@ -40,6 +48,10 @@ impl Encoded {
             Err(_) => Ok(self.records.get(row)),
         }
     }
+
+    fn successes(&self) -> impl Iterator<Item = &[u8]> {
+        (0..self.records.len()).filter_map(|row| self.get(row).ok())
+    }
 }
 
 /// What is written of each row.
@@ -54,13 +66,13 @@ impl Encoding {
     /// Encodes whole rows. Text and raw need exactly one column.
     pub fn rows(format: Format, schema: SchemaRef) -> Result<Self, FormatError> {
         match format {
-            Format::Json | Format::Csv(_) => Self::new(format, Subject::Columns, schema.fields()),
             Format::Text | Format::Raw => Self::value(format, schema),
+            _ => Self::new(format, Subject::Columns, schema.fields()),
         }
     }
 
-    /// Encodes the value of the only column: in JSON the bare value, and in CSV a struct's fields
-    /// or else one cell.
+    /// Encodes the value of the only column: in CSV and Parquet a struct's fields or else one
+    /// column, and otherwise the bare value.
     #[expect(clippy::needless_pass_by_value, reason = "every recipe is made from a shared schema")]
     pub fn value(format: Format, schema: SchemaRef) -> Result<Self, FormatError> {
         let [field] = &schema.fields()[..] else {
@@ -68,7 +80,7 @@ impl Encoding {
             return Err(FormatError::NotOneColumn { format: format.name(), found });
         };
         match (&format, field.data_type()) {
-            (Format::Csv(_), DataType::Struct(fields)) => {
+            (Format::Csv(_) | Format::Parquet, DataType::Struct(fields)) => {
                 Self::new(format, Subject::FieldsOfOnlyColumn, fields)
             }
             _ => Self::new(format, Subject::OnlyColumn, schema.fields()),
@@ -80,6 +92,9 @@ impl Encoding {
         for field in fields {
             let remedy = match (&format, Values::new(&new_empty_array(field.data_type()))) {
                 (_, Err(_)) => "cast it to a string",
+                (Format::Parquet, _) if !parquet::is_writable(field.data_type()) => {
+                    "cast it to a string"
+                }
                 (Format::Text, Ok(values)) if values.is_nested() => "use the format json",
                 (Format::Raw, Ok(values)) if !values.is_bytes() => {
                     "cast it to a string, or use the format text"
@@ -88,7 +103,8 @@ impl Encoding {
             };
             return Err(FormatError::unsupported(&format, field, remedy));
         }
-        Ok(Self { format, subject, fields: fields.clone() })
+        let typed = Typed::new(&format, fields, subject == Subject::OnlyColumn)?.map(Arc::new);
+        Ok(Self { format, subject, fields: fields.clone(), typed })
     }
 
     /// The format that is written.
@@ -104,7 +120,8 @@ impl Encoding {
         }
     }
 
-    /// Appends one line for each row to `out`, or for the format raw the bytes alone.
+    /// Appends one line for each row to `out`, or for the format raw the bytes alone. The formats
+    /// that are not [`Format::is_plain`] need [`Self::file`].
     pub fn append_to_file(&self, rows: &RecordBatch, out: &mut Vec<u8>) {
         let writer = self.writer(rows);
         let has_lines = self.format != Format::Raw;
@@ -119,6 +136,9 @@ impl Encoding {
     /// One record for each row, without a line break. A row that fails affects no other, and an
     /// error is the fault of none.
     pub fn messages(&self, rows: &RecordBatch) -> Result<Encoded, FormatError> {
+        if let Some(typed) = &self.typed {
+            return typed.encode(rows);
+        }
         let writer = self.writer(rows);
         let mut records = RecordsBuilder::with_capacity(rows.num_rows(), 0);
         for row in 0..rows.num_rows() {
@@ -127,14 +147,17 @@ impl Encoding {
         Ok(Encoded { records: records.finish(), failures: Vec::new() })
     }
 
+    /// The columns that `fields` describes.
+    fn columns(&self, rows: &RecordBatch) -> Vec<ArrayRef> {
+        match self.subject {
+            Subject::Columns | Subject::OnlyColumn => rows.columns().to_vec(),
+            Subject::FieldsOfOnlyColumn => rows.column(0).as_struct().flatten().1,
+        }
+    }
+
     fn writer(&self, rows: &RecordBatch) -> RowWriter<'_> {
         let prepare = |array: &ArrayRef| Values::new(array).expect("the column's type was checked");
-        let mut columns: Vec<Values> = match self.subject {
-            Subject::Columns | Subject::OnlyColumn => rows.columns().iter().map(prepare).collect(),
-            Subject::FieldsOfOnlyColumn => {
-                rows.column(0).as_struct().flatten().1.iter().map(prepare).collect()
-            }
-        };
+        let mut columns: Vec<Values> = self.columns(rows).iter().map(prepare).collect();
         match (&self.format, self.subject) {
             (Format::Csv(options), _) => RowWriter::Csv(csv::Row::new(columns, options)),
             (Format::Json, Subject::Columns) => {
@@ -143,6 +166,7 @@ impl Encoding {
             (Format::Json, _) => RowWriter::JsonValue(columns.swap_remove(0)),
             (Format::Text, _) => RowWriter::Text(columns.swap_remove(0)),
             (Format::Raw, _) => RowWriter::Raw(columns.swap_remove(0)),
+            (other, _) => unreachable!("a plan has no lines or messages of {}", other.name()),
         }
     }
 }

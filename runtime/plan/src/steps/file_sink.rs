@@ -2,7 +2,7 @@
 
 use millrace_connectors::FileSink;
 use millrace_crds as spec;
-use millrace_formats::Encoding;
+use millrace_formats::{Compression, Encoding};
 
 use super::Site;
 use super::format::Destination;
@@ -18,5 +18,10 @@ pub(super) fn connector(
     if path.is_empty() || path.contains("://") {
         return Err(at.key("path").error("this must be the path of a directory"));
     }
-    Ok(FileSink::new(site.base.join(&path), encoding(Destination::Files(&path))?))
+    let compression = match file.compression {
+        Some(spec::FileCompression::Gzip) => Some(Compression::Gzip),
+        Some(spec::FileCompression::Zstd) => Some(Compression::Zstd),
+        None => Compression::of(path.as_ref()),
+    };
+    Ok(FileSink::new(site.base.join(&path), encoding(Destination::Files(&path))?, compression))
 }

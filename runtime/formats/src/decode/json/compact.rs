@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use memchr::memchr2;
 
 /// `json` must be valid. Everything else about it, such as digits and escapes, stays as it is.
-pub(super) fn compact(json: &[u8]) -> Cow<'_, [u8]> {
+pub(crate) fn compact(json: &[u8]) -> Cow<'_, [u8]> {
     // A fold has no early exit, so it is vectorised.
     if !json.iter().fold(false, |found, &byte| found | (byte <= b' ')) {
         return Cow::Borrowed(json);

@@ -20,6 +20,7 @@ use arrow::array::ArrayRef;
 use arrow::datatypes::Schema;
 
 use self::absence::Watch;
+pub(crate) use self::compact::compact;
 pub(super) use self::framing::Objects;
 pub(super) use self::node::Node;
 use self::node::{require_end, skip_whitespace};

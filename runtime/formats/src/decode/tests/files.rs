@@ -77,7 +77,7 @@ fn resuming_after_any_chunk_yields_the_remaining_rows() {
         }
         assert!(chunks > 2 && all == expected, "{chunks} chunks, {} rows", all.len());
         let cut = open(&decoding, &bytes[..bytes.len() / 2], position);
-        assert!(matches!(cut, Err(FormatError::Shrunk { .. })));
+        assert!(matches!(cut, Err(FormatError::Shrunk)));
     }
 }
 

@@ -43,7 +43,7 @@ fn open(decoding: &Decoding, bytes: &[u8], from: FilePosition) -> Result<FileDec
     let mut file = tempfile::tempfile()?;
     file.write_all(bytes)?;
     file.rewind()?;
-    decoding.file(file, from)
+    decoding.file(crate::Contents::new(file, None)?, from)
 }
 
 /// The line and the outcome of each remaining record.

@@ -1,12 +1,16 @@
 //! The source `file`.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use millrace_connectors::FileSource;
+use millrace_connectors::{FileSource, Metadata};
 use millrace_crds as spec;
+use millrace_formats::Format;
 
 use super::{Connector, Declared};
 use crate::error::{At, Result};
+
+const DEFAULT_SETTLE: Duration = Duration::from_secs(1);
 
 pub(super) fn connector(
     declared: &Declared,
@@ -15,14 +19,25 @@ pub(super) fn connector(
 ) -> Result<Connector> {
     let path = declared.site.bindings.text(&file.path, &at.key("path"))?;
     let (format, decoded) = declared.format(Some(&path))?;
+    let settle = match (file.watch.unwrap_or(false), &file.settle) {
+        (true, Some(span)) => Some(declared.site.bindings.span(span, &at.key("settle"))?),
+        (true, None) => Some(DEFAULT_SETTLE),
+        (false, Some(_)) => return Err(at.key("settle").error("this needs `watch: true`")),
+        (false, None) => None,
+    };
     let (base, at) = (declared.site.base.to_owned(), at.clone());
     Ok(Connector {
-        name: "file",
+        // The two keep their positions in different ways.
+        name: if settle.is_some() { "file.watch" } else { "file" },
+        offers: if format == Format::Parquet { &[Metadata::File] } else { FileSource::METADATA },
         format,
         decoded,
-        offers: FileSource::METADATA,
         open: Box::new(move |shape| {
-            Ok(Arc::new(at.check_settings(FileSource::new(&base, &path, shape))?))
+            let source = at.check_settings(FileSource::new(&base, &path, shape))?;
+            Ok(match settle {
+                Some(settle) => Arc::new(source.watched(settle)),
+                None => Arc::new(source),
+            })
         }),
     })
 }

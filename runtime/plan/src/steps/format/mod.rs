@@ -1,11 +1,14 @@
 //! Settles the format of a source or sink.
 
+mod binary;
+
 use std::path::Path;
 
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use millrace_crds::{self as spec, Format as Named};
-use millrace_formats::{CsvOptions, Encoding, Format, whole_record_schema};
+use millrace_formats::{Compression, CsvOptions, Encoding, Format, whole_record_schema};
 
+use self::binary::Usage;
 use super::Site;
 use crate::error::{At, Result};
 
@@ -16,6 +19,8 @@ pub(super) struct Stated<'a> {
     pub csv: Option<&'a spec::Csv>,
     pub avro: Option<&'a spec::Avro>,
     pub protobuf: Option<&'a spec::Protobuf>,
+    /// Keys share the registry of their values, and none of their other settings.
+    is_for_keys: bool,
 }
 
 impl<'a> Stated<'a> {
@@ -26,6 +31,7 @@ impl<'a> Stated<'a> {
             csv: csv.as_ref(),
             avro: avro.as_ref(),
             protobuf: protobuf.as_ref(),
+            is_for_keys: false,
         }
     }
 
@@ -36,12 +42,13 @@ impl<'a> Stated<'a> {
             csv: csv.as_ref(),
             avro: avro.as_ref(),
             protobuf: protobuf.as_ref(),
+            is_for_keys: false,
         }
     }
 
     /// The settings for the keys of messages whose values have these.
     pub fn for_keys(self, format: Named) -> Self {
-        Self { format: Some(format), ..Self::default() }
+        Self { format: Some(format), csv: None, is_for_keys: true, ..self }
     }
 }
 
@@ -61,13 +68,14 @@ pub(super) fn reading(
     path: Option<&str>,
     at: &At,
 ) -> Result<(Format, Schema)> {
-    let format = choose(stated, path, at)?;
+    let format = choose(site, stated, path.map_or(Usage::ReadMessages, Usage::Files), at)?;
+    let declared = declared.or_else(|| format.columns());
     let only = |name, data_type| Some(Schema::new(vec![Field::new(name, data_type, true)]));
     let fixed = match format {
         Format::Text => only("line", DataType::Utf8),
         Format::Raw => only("payload", DataType::Binary),
         Format::Json if declared.is_none() => Some(whole_record_schema()),
-        Format::Json | Format::Csv(_) => None,
+        _ => None,
     };
     match (fixed, declared) {
         (Some(fixed), Some(declared)) if fixed != declared => Err(at.key("schema").error(format!(
@@ -76,6 +84,9 @@ pub(super) fn reading(
             fixed.field(0).name()
         ))),
         (Some(schema), _) | (None, Some(schema)) => Ok((format, schema)),
+        (None, None) if !format.is_plain() => {
+            Err(at.error("say which columns to read, as in `schema: id string, price double`"))
+        }
         (None, None) => Err(at.error(
             "say which columns the records have, as in `schema: id string, price double`, or \
                  read them whole with `format: text` or `format: raw`",
@@ -91,41 +102,66 @@ pub(super) fn writing(
     destination: Destination,
     at: &At,
 ) -> Result<Encoding> {
-    let path = match destination {
-        Destination::Files(path) => Some(path),
-        Destination::Messages(_) => None,
+    let usage = match destination {
+        Destination::Files(path) => Usage::Files(path),
+        Destination::Messages(_) if sink.print.is_some() => Usage::Print,
+        Destination::Messages(topic) => Usage::WriteMessages { topic },
     };
-    let format = choose(&Stated::of_sink(sink), path, at)?;
+    let format = choose(site, &Stated::of_sink(sink), usage, at)?;
     let encoding = if sink.value.is_some() { Encoding::value } else { Encoding::rows };
     at.key("format").check(encoding(format, columns))
 }
 
-/// The format that is named, or else implied by `csv` or by the extension of `path`.
-fn choose(stated: &Stated, path: Option<&str>, at: &At) -> Result<Format> {
-    let (named, csv) = (stated.format, stated.csv);
-    let extension = path.and_then(|path| Path::new(path).extension()?.to_str());
-    let extension = extension.unwrap_or_default().to_lowercase();
+/// The format that is named, or else implied by its settings or by the extension of a path.
+fn choose(site: &Site, stated: &Stated, usage: Usage, at: &At) -> Result<Format> {
+    let extension = if let Usage::Files(path) = usage { extension(path) } else { String::new() };
+    let settings = [
+        ("csv", Named::Csv, stated.csv.is_some()),
+        ("avro", Named::Avro, stated.avro.is_some()),
+        ("protobuf", Named::Protobuf, stated.protobuf.is_some()),
+    ];
+    let mut given = settings.iter().filter(|(.., is_given)| *is_given && !stated.is_for_keys);
     let implied = match &*extension {
-        "gz" | "zst" | "zip" | "bz2" | "parquet" | "avro" | "xlsx" if named != Some(Named::Raw) => {
-            let reason = format!("`.{extension}` files are not supported; use JSON, CSV or text");
+        "zip" | "bz2" | "xz" | "lz4" | "tar" | "tgz" | "xlsx"
+            if stated.format != Some(Named::Raw) =>
+        {
+            let reason =
+                format!("`.{extension}` files are not supported; use plain files, gzip or zstd");
             return Err(at.key("file").key("path").error(reason));
         }
-        _ if csv.is_some() => Named::Csv,
+        _ if let Some((_, named, _)) = given.clone().next() => *named,
         "csv" | "tsv" => Named::Csv,
         "txt" | "log" => Named::Text,
+        "avro" => Named::Avro,
+        "pb" => Named::Protobuf,
+        "parquet" => Named::Parquet,
         _ => Named::Json,
     };
-    match (named.unwrap_or(implied), csv) {
-        (Named::Csv, csv) => {
-            let mut options = csv_options(&csv.cloned().unwrap_or_default(), &at.key("csv"))?;
+    let named = stated.format.unwrap_or(implied);
+    if let Some((key, ..)) = given.find(|(_, owner, _)| *owner != named) {
+        return Err(at.key(key).error(format!("these settings need `format: {key}`")));
+    }
+    match named {
+        Named::Json => Ok(Format::Json),
+        Named::Text => Ok(Format::Text),
+        Named::Raw => Ok(Format::Raw),
+        Named::Csv => {
+            let mut options =
+                csv_options(&stated.csv.cloned().unwrap_or_default(), &at.key("csv"))?;
             options.delimiter = options.delimiter.or((extension == "tsv").then_some(b'\t'));
             Ok(Format::Csv(options))
         }
-        (_, Some(_)) => Err(at.key("csv").error("these settings need `format: csv`")),
-        (Named::Json, None) => Ok(Format::Json),
-        (Named::Text, None) => Ok(Format::Text),
-        (Named::Raw, None) => Ok(Format::Raw),
+        Named::Avro | Named::Protobuf | Named::Parquet => {
+            binary::format(site, stated, named, usage, at)
+        }
     }
+}
+
+/// The extension of `path` in lower case, not counting that of its compression.
+fn extension(path: &str) -> String {
+    let path = Path::new(path);
+    let plain = if Compression::of(path).is_some() { &path.with_extension("") } else { path };
+    plain.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
 fn csv_options(csv: &spec::Csv, at: &At) -> Result<CsvOptions> {
