@@ -75,7 +75,10 @@ fn failing(pod: &Pod) -> Option<Finding> {
 fn failed_mount(observed: &Observed, pod: &Pod) -> Option<Finding> {
     let events = observed.failed_mounts.iter().filter(|_| is_in_phase(pod, "Pending"));
     let of_pod = events.filter(|event| event.involved_object.uid == pod.metadata.uid);
-    let cause = of_pod.max_by_key(|event| &event.last_timestamp)?.message.as_ref()?;
+    // A busy kubelet says this once, even of an object that exists.
+    let is_passing = |message: &String| message.contains("failed to sync");
+    let lasting = of_pod.filter(|event| !event.message.as_ref().is_some_and(is_passing));
+    let cause = lasting.max_by_key(|event| &event.last_timestamp)?.message.as_ref()?;
     Some(Reason::MountFailed.because(format!("the pod {}: {cause}", pod.name_any())))
 }
 

@@ -60,7 +60,7 @@ impl Secrets {
             keys.windows(2).position(|it| matches!(it, [None, Some("source" | "sink")]));
         let is_bare = !text.contains(':');
         let stand_in = match within_step.map_or(&[][..], |start| &keys[start..]) {
-            [.., Some("mqtt"), Some("url")] if is_bare => "mqtts://secret.invalid",
+            [.., Some("mqtt"), Some("url")] if is_bare => "mqtt://secret.invalid",
             [.., Some("url")] if is_bare => "https://secret.invalid",
             [.., Some("brokers"), None] if is_bare => "secret.invalid:1",
             [.., Some("url")]
