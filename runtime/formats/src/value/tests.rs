@@ -77,7 +77,7 @@ fn the_rules_of_a_column_hold() {
     let item = Rules { is_required: true, ..Rules::default() };
     let set = Rules { is_set: true, parts: vec![item], ..short };
     let sets = converted(
-        texts(&["[1,2]", "[1,1]", "[1,2,3]", "[null]"]),
+        &texts(&["[1,2]", "[1,1]", "[1,2,3]", "[null]"]),
         DataType::new_list(Int8, true),
         &set,
     );
