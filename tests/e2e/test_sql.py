@@ -75,12 +75,21 @@ def test_a_document_is_written_back_as_it_came(millrace: Millrace, indent: int |
     assert written.splitlines() == [json.dumps(doc, separators=(",", ":")) for doc in DOCUMENTS]
 
 
+@pytest.mark.parametrize("indent", [None, 2])
+def test_only_an_array_of_objects_is_a_file_of_rows(millrace: Millrace, indent: int | None) -> None:
+    for value, documents in ([{}, {"a": 1}], [{}, {"a": 1}]), ([[1], [2, 3]], [[[1], [2, 3]]]):
+        records = json.dumps(value, indent=indent)
+        assert run(millrace, records, sink={"value": "doc"}).rows == documents
+
+
 def test_arrows_find_what_python_does(millrace: Millrace) -> None:
     paths = {
         "doc->'a'": ["a"],
         "doc.A": ["A"],
         "doc->'é'->'b'": ["é", "b"],
+        "array_transform([0], i -> doc->'b'->i)[1]": ["b", 0],
         "doc['b'][0]": ["b", 0],
+        "doc->'a'[1].b": ["a", 1, "b"],
         "doc->'b'->-1->'a'": ["b", -1, "a"],
         """doc->'x "y"'->2""": ['x "y"', 2],
         "doc->(substr('ab', 1 + channel(), 1))": ["a"],
@@ -110,11 +119,11 @@ def test_nested_values_pass_through_csv(millrace: Millrace) -> None:
         {"stock": {"a,b": 1, "c": None}, "names": {"7": "x"}, "extra": {"k": '"'}, "xs": [1, "a"]},
         {"stock": {}, "names": None, "extra": "text", "xs": []},
     ]
-    cells = run(millrace, lines(rows), schema=schema, sink={"format": "csv"}).stdout
-    table = "stock,names,extra,xs\n" + cells
+    table = run(millrace, lines(rows), schema=schema, sink={"format": "csv"}).stdout
     assert run(millrace, table, schema=schema, file="in.csv").rows == rows
-    looked_up = run(millrace, lines(rows), {"select": "stock['a,b'], names[7]"}, schema=schema)
-    assert [list(row.values()) for row in looked_up.rows] == [[1, "x"], [None, None]]
+    select = {"select": "stock['a,b'], names[7], names[6 + stock['a,b']]"}
+    looked_up = run(millrace, lines(rows), select, schema=schema).rows
+    assert [list(row.values()) for row in looked_up] == [[1, "x", "x"], [None] * 3]
 
 
 def test_every_rule_of_an_spl_type_is_kept(millrace: Millrace) -> None:

@@ -64,6 +64,7 @@ impl Catalog {
             aggregates: by_name(aggregates, |f| (f.name(), f.aliases())),
             planners: vec![
                 Arc::new(json::JsonPlanner),
+                Arc::new(functions::MapPlanner),
                 Arc::new(core::planner::CoreFunctionPlanner::default()),
                 Arc::new(NestedFunctionPlanner),
                 Arc::new(FieldAccessPlanner),

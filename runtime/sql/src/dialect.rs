@@ -68,13 +68,9 @@ impl Dialect for Millrace {
     ) -> Option<Result<Expr, ParserError>> {
         let op = json_operator(parser)?;
         parser.advance_token();
-        // Left to itself, the sign of `doc->-1->'a'` would take all that follows it.
-        let is_negative = parser.consume_token(&Token::Minus);
-        Some(parser.parse_subexpr(precedence).map(|mut right| {
-            if is_negative {
-                right = Expr::UnaryOp { op: UnaryOperator::Minus, expr: Box::new(right) };
-            }
-            Expr::BinaryOp { left: Box::new(left.clone()), op, right: Box::new(right) }
+        Some(json_step(parser, precedence).and_then(|step| {
+            let (left, right) = (Box::new(left.clone()), Box::new(step));
+            parser.parse_compound_expr(Expr::BinaryOp { left, op, right }, Vec::new())
         }))
     }
 
@@ -92,6 +88,19 @@ fn json_operator(parser: &Parser) -> Option<BinaryOperator> {
         Token::Arrow => Some(BinaryOperator::Arrow),
         Token::LongArrow => Some(BinaryOperator::LongArrow),
         _ => None,
+    }
+}
+
+/// The key or index after an arrow. As a whole expression, that of `doc->-1->'a'` or `doc->'a'[0]`
+/// would take what follows it.
+fn json_step(parser: &mut Parser, precedence: u8) -> Result<Expr, ParserError> {
+    if parser.consume_token(&Token::Minus) {
+        let expr = Box::new(parser.parse_subexpr(precedence)?);
+        return Ok(Expr::UnaryOp { op: UnaryOperator::Minus, expr });
+    }
+    match parser.peek_token_ref().token {
+        Token::SingleQuotedString(_) | Token::Number(..) => parser.parse_value().map(Expr::Value),
+        _ => parser.parse_subexpr(precedence),
     }
 }
 

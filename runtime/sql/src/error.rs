@@ -16,9 +16,20 @@ impl From<DataFusionError> for SqlError {
     fn from(error: DataFusionError) -> Self {
         match error.find_root() {
             DataFusionError::ArrowError(cause, _) => Self(cause.to_string()),
-            root => Self(root.message().trim_end().replace(&json_type().to_string(), "json")),
+            root => Self(name_json(root.message().trim_end())),
         }
     }
+}
+
+/// DataFusion knows the type `json` only as a struct, which it spells in two ways.
+fn name_json(message: &str) -> String {
+    let spelling = json_type().to_string();
+    if !message.contains(&spelling) {
+        return message.to_owned();
+    }
+    let message = message.replace(&spelling.replace("Utf8", "String"), &spelling);
+    message.replace(&spelling, "json").trim_end_matches('.').to_owned()
+        + "; cast JSON first, as in `doc->'n'::double` or `doc->'name'::string`"
 }
 
 impl From<ArrowError> for SqlError {

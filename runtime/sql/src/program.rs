@@ -42,16 +42,18 @@ impl Program {
     /// The program as one channel runs it.
     pub fn evaluator(&self, channel: Channel) -> Result<Evaluator> {
         let mut members = Members::new(self.input.inner().clone());
-        let column = |expression: &Expression| {
+        let trees = self.expressions.iter().map(|e| members.take_over(e.tree.clone()));
+        let trees = trees.collect::<Result<Vec<_>, _>>()?;
+        let input = members.schema().try_into()?;
+        let column = |(expression, tree): (&Expression, Expr)| {
             let operands = expression.reads().map(|name| self.input.as_arrow().index_of(name));
-            let tree = members.take_over(expression.tree.clone())?;
             Ok(Column {
-                compiled: compile_tree(tree, &members.schema().try_into()?, channel)?,
+                compiled: compile_tree(tree, &input, channel)?,
                 data_type: expression.data_type().clone(),
                 operands: (!expression.is_column()).then(|| operands.collect()).transpose()?,
             })
         };
-        let columns = self.expressions.iter().map(column).collect::<Result<_>>()?;
+        let columns = self.expressions.iter().zip(trees).map(column).collect::<Result<_>>()?;
         Ok(Evaluator { members, columns })
     }
 }

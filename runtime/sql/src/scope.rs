@@ -11,6 +11,7 @@ use datafusion_expr::{Expr, ExprSchemable, lit};
 use datafusion_sql::planner::PlannerContext;
 use datafusion_sql::sqlparser::ast::{self, SelectItem, WildcardAdditionalOptions};
 use datafusion_sql::sqlparser::parser::Parser;
+use millrace_formats::is_json;
 
 use crate::catalog::translator;
 use crate::error::Result;
@@ -45,6 +46,7 @@ impl<'a> Scope<'a> {
         let condition = self.expression(text)?;
         match condition.data_type() {
             DataType::Boolean | DataType::Null => Ok(condition.cast(DataType::Boolean)),
+            json if is_json(json) => Ok(condition.cast(DataType::Boolean)),
             other => Err(SqlError(format!(
                 "a condition must be true or false, but this one is a {}; compare it to something",
                 type_name(other)
@@ -121,6 +123,7 @@ impl<'a> Scope<'a> {
             }
             _ => {
                 operands::adapt(&mut node, &self.schema);
+                json::refuse_order(&node, &self.schema)?;
                 let lowered =
                     json::lower_cast(&node, |operand| operand.get_type(&self.schema).ok());
                 Ok(Transformed::yes(lowered.unwrap_or(node)))

@@ -79,6 +79,10 @@ fn fractions_are_exact_until_they_are_divided() {
     assert_values(&[
         ("(n + 9007199254740989) * 0.908", "8178536923304821.644"),
         ("n * 0.1 * 0.1", "0.04"),
+        ("coalesce(n * 0.25, 0.125)", "1.000"),
+        ("case when n = 0 then n * 0.5 else x * 1e-20 end", "2e-20"),
+        ("n * 0.5 < 1e40", "true"),
+        ("n * 0.5 * 3.141592653589793", "6.283185307179586"),
         ("n * 0.25 / 3", "0.3333333333333333"),
         ("n * 1.0 / 3", "1.3333333333333333"),
         ("n * 0.5 * (x / 3)", "1.3333333333333333"),
@@ -256,6 +260,8 @@ fn mistakes_are_named_with_their_remedy() {
         ("userId = \"seven\"", "single quotes"),
         ("(select 1)", "cannot hold a query"),
         ("lag(n) over ()", "belongs in a `select` step"),
+        ("to_json(n) < to_json(x)", "have no order"),
+        ("upper(to_json(n))", "received json"),
         ("n n", "Expected: the end"),
         (&deep, "256 operators deep"),
     ] {

@@ -4,6 +4,7 @@
 //! cut. From there both go through the format's [`RowReader`], which fills [`column::Column`]s.
 //! Avro, Protobuf and Parquet have modules of their own, and go through [`crate::value`].
 
+mod buffers;
 mod column;
 mod contents;
 mod csv;

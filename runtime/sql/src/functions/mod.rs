@@ -1,5 +1,6 @@
 //! Scalar functions that DataFusion lacks.
 
+mod map;
 mod regexp;
 mod topic;
 
@@ -10,6 +11,8 @@ use arrow::datatypes::DataType;
 use datafusion_common::{Result, ScalarValue};
 use datafusion_expr::{ColumnarValue, ScalarUDF, Signature, SimpleScalarUDF};
 use datafusion_expr::{TypeSignature, Volatility};
+
+pub(crate) use self::map::MapPlanner;
 
 pub(crate) fn all() -> [Arc<ScalarUDF>; 3] {
     [regexp::extract(), topic::level(), topic::matches()]

@@ -9,7 +9,8 @@ use jiter::Jiter;
 use super::fault::{Fault, Outcome};
 use super::node::{Node, skip_whitespace};
 use crate::Rules;
-use crate::decode::column::{Column, Nulls, Offsets};
+use crate::decode::buffers::{Nulls, Offsets};
+use crate::decode::column::Column;
 use crate::decode::problem::Problem;
 
 /// The lists or maps so far.

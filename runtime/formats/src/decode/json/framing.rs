@@ -28,6 +28,10 @@ impl Objects {
         }
         let next_on_line = |text: &[u8]| text.get(Window::whole(text).skip_blanks(0)).copied();
         let is_packed = match head {
+            // Its elements could be arrays, whose brackets would be taken for its own.
+            [b'[', rest @ ..] if is_whole_record(schema) => {
+                matches!(skip_whitespace(rest), [b'{' | b']', ..])
+            }
             [b'[', rest @ ..] => matches!(next_on_line(rest), Some(b'{' | b']' | b'\r' | b'\n')),
             [b'{', ..] => matches!(skip(head).map(next_on_line), Ok(Some(b'{' | b','))),
             _ => false,
@@ -55,7 +59,7 @@ impl Framer for Objects {
             Some(b'[' | b',' | b']') if *self == Self::Packed => {
                 return Some(Frame::until(window, indent + 1).holding(Content::Filler));
             }
-            Some(b'{') => {
+            Some(b'{' | b'[') => {
                 let mut parser = Jiter::new(text);
                 match parser.next_skip() {
                     Ok(()) => return self.frame_valid(window, parser.current_index()),
@@ -81,7 +85,7 @@ impl Framer for Objects {
 }
 
 impl Objects {
-    /// Frames a valid object that ends at `end`. If it has a line of its own, whatever else is on
+    /// Frames a valid value that ends at `end`. If it has a line of its own, whatever else is on
     /// that line belongs to it, and makes it fail.
     fn frame_valid(self, window: Window, end: usize) -> Option<Frame> {
         let object = Frame::until(window, end);

@@ -11,7 +11,8 @@ use super::compact::compact;
 use super::fault::{Fault, Outcome};
 use super::object::Object;
 use super::simple;
-use crate::decode::column::{Column, Nulls};
+use crate::decode::buffers::Nulls;
+use crate::decode::column::Column;
 use crate::decode::problem::Problem;
 use crate::{Rules, is_json, json_column};
 

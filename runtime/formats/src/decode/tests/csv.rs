@@ -107,9 +107,9 @@ fn a_last_row_of_totals_is_not_data() {
 
 #[test]
 fn what_csv_cannot_hold_is_refused() {
-    let lists = schema(&[("tags", DataType::Time64(arrow::datatypes::TimeUnit::Nanosecond))]);
-    let error = Decoding::new(Format::Csv(CsvOptions::default()), lists, &[]).unwrap_err();
-    assert!(error.to_string().contains("cannot hold the column `tags`"));
+    let halves = schema(&[("half", DataType::Float16)]);
+    let error = Decoding::new(Format::Csv(CsvOptions::default()), halves, &[]).unwrap_err();
+    assert!(error.to_string().contains("cannot hold the column `half`"));
     let quote = Format::Csv(CsvOptions { delimiter: Some(b'"'), ..CsvOptions::default() });
     assert!(Decoding::new(quote, schema(&[]), &[]).is_err());
 }
