@@ -203,4 +203,7 @@ def test_expressions_equal_duckdb(millrace: Millrace) -> None:
     found = [tuple(json.loads(row, parse_float=Decimal).values()) for row in output.splitlines()]
     columns = {"price": "bigint", "ts": "timestamp", "url": "varchar"}
     source = f"read_json('{millrace.folder}/in.json', columns = {columns})"
-    assert found == duckdb.sql(f"select {select.replace('p ->', 'lambda p:')} from {source}").fetchall()
+    assert (
+        found
+        == duckdb.sql(f"select {select.replace('p ->', 'lambda p:')} from {source}").fetchall()
+    )
