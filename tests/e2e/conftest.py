@@ -6,7 +6,7 @@ from collections.abc import Generator
 import pytest
 
 pytest.register_assert_rewrite("support")
-pytest_plugins = ["support.program", "support.brokers", "support.cluster"]
+pytest_plugins = ["support.program", "support.brokers", "support.cluster", "support.registry"]
 
 
 @pytest.hookimpl(wrapper=True)

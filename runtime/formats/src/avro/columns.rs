@@ -4,21 +4,20 @@ use arrow::datatypes::{DataType, Field, Fields};
 use serde_json::{Value as Json, json};
 
 use super::schema::{Schema, Type};
-use crate::value::TIMESTAMP;
+use crate::value::{Expansion, TIMESTAMP};
 use crate::{is_json, json_type, map_type};
 
 /// The column of a schema that is not that of a record.
 pub(super) const ONLY_COLUMN: &str = "value";
 
 pub(super) fn of_schema(schema: &Schema) -> Fields {
-    match data_type(schema, &schema.root, &mut Vec::new()) {
+    match data_type(schema, &schema.root, &mut Expansion::new()) {
         DataType::Struct(fields) if schema.fields().is_some_and(|own| !own.is_empty()) => fields,
         other => vec![Field::new(ONLY_COLUMN, other, true)].into(),
     }
 }
 
-/// `open` are the records that `kind` is part of.
-fn data_type(schema: &Schema, kind: &Type, open: &mut Vec<usize>) -> DataType {
+fn data_type(schema: &Schema, kind: &Type, open: &mut Expansion<usize>) -> DataType {
     match kind.without_null() {
         Type::Boolean => DataType::Boolean,
         Type::Int => DataType::Int32,
@@ -36,17 +35,15 @@ fn data_type(schema: &Schema, kind: &Type, open: &mut Vec<usize>) -> DataType {
             let has_text = branches.iter().any(|b| matches!(b, Type::String | Type::Enum { .. }));
             if has_text { DataType::Utf8 } else { json_type() }
         }
-        Type::Record(index) if open.contains(index) || schema.records[*index].fields.is_empty() => {
-            json_type()
-        }
         Type::Record(index) => {
-            open.push(*index);
-            let fields = schema.records[*index].fields.iter();
-            let fields =
-                fields.map(|f| Field::new(&f.name, data_type(schema, &f.kind, open), true));
-            let fields = fields.collect();
-            open.pop();
-            DataType::Struct(fields)
+            let fields = &schema.records[*index].fields;
+            let columns = open.within(*index, fields.len(), |open| {
+                fields
+                    .iter()
+                    .map(|f| Field::new(&f.name, data_type(schema, &f.kind, open), true))
+                    .collect()
+            });
+            columns.map_or_else(json_type, DataType::Struct)
         }
     }
 }

@@ -2,11 +2,16 @@
 //!
 //! Promotion is left out, as every value is converted to the type of its column anyway.
 
+use std::cell::Cell;
+
 use serde_json::Value as Json;
 
 use super::read::decimal;
 use super::schema::{Field, Schema, Type};
 use crate::value::{MAX_DEPTH, Members, Misfit, Value};
+
+/// A default takes in those of its fields, which could go on without end.
+const MAX_DEFAULT_VALUES: usize = 1000;
 
 impl Schema {
     pub(super) fn resolve<'a>(
@@ -51,16 +56,25 @@ impl Schema {
     /// What stands in for a field that a record lacks.
     pub(super) fn default_of<'a>(&'a self, field: &'a Field) -> Result<Value<'a>, Misfit> {
         match &field.default {
-            Some(json) => (self.literal(json, &field.kind, 0)).ok_or_else(|| {
-                Misfit::new(format!("the default {json} is not of the field's type"))
-            }),
+            Some(json) => (self.literal(json, &field.kind, 0, &Cell::new(MAX_DEFAULT_VALUES)))
+                .ok_or_else(|| {
+                    Misfit::new(format!("the default {json} is not of the field's type"))
+                }),
             None => Err(Misfit::new("it is missing, and has no default in `avro.schema`")),
         }
     }
 
-    fn literal<'a>(&'a self, json: &'a Json, kind: &'a Type, depth: usize) -> Option<Value<'a>> {
-        let inner =
-            |json, kind| (depth < MAX_DEPTH).then(|| self.literal(json, kind, depth + 1))?;
+    fn literal<'a>(
+        &'a self,
+        json: &'a Json,
+        kind: &'a Type,
+        depth: usize,
+        values_left: &Cell<usize>,
+    ) -> Option<Value<'a>> {
+        values_left.set(values_left.get().checked_sub(1)?);
+        let inner = |json, kind| {
+            (depth < MAX_DEPTH).then(|| self.literal(json, kind, depth + 1, values_left))?
+        };
         let bytes =
             || json.as_str()?.chars().map(|c| c.try_into().ok()).collect::<Option<Vec<u8>>>();
         Some(match kind {

@@ -1,6 +1,7 @@
 //! Avro schemas, and their JSON notation.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use serde_json::{Map, Value as Json};
 
@@ -34,7 +35,7 @@ pub(super) enum Type {
         nanos_per_tick: i128,
     },
     Enum {
-        symbols: Vec<String>,
+        symbols: Arc<[String]>,
         default: Option<String>,
     },
     Array(Box<Type>),
@@ -114,11 +115,12 @@ impl Parser {
     fn parse(&mut self, json: &Json, namespace: &str) -> Result<Type, String> {
         match json {
             Json::String(name) => self.look_up(name, namespace),
-            Json::Array(branches) if branches.iter().any(Json::is_array) => {
-                Err("a union cannot hold a union".to_owned())
-            }
             Json::Array(branches) => {
-                let branches = branches.iter().map(|branch| self.parse(branch, namespace));
+                let branches =
+                    branches.iter().map(|branch| match self.parse(branch, namespace)? {
+                        Type::Union(_) => Err("a union cannot hold a union".to_owned()),
+                        branch => Ok(branch),
+                    });
                 branches.collect::<Result<_, _>>().map(Type::Union)
             }
             Json::Object(object) => Ok(with_logical_type(self.complex(object, namespace)?, object)),
@@ -149,7 +151,7 @@ impl Parser {
             Some("map") => return inner("values").map(Type::Map),
             Some("record" | "error") => return self.record(object, namespace),
             Some("enum") => Type::Enum {
-                symbols: required(object, "symbols", strings)?,
+                symbols: required(object, "symbols", strings)?.into(),
                 default: object.get("default").and_then(Json::as_str).map(String::from),
             },
             Some("fixed") => {

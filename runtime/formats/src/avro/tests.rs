@@ -98,3 +98,14 @@ fn a_bad_schema_is_refused_with_its_cause() {
         assert!(reason.contains(expected), "{reason}");
     }
 }
+
+#[test]
+fn types_that_double_at_each_level_are_spelt_out_only_so_far() {
+    let doubling = (0..40).fold((json!("int"), json!("int")), |(defined, name), level| {
+        let fields = json!([{"name": "a", "type": defined}, {"name": "b", "type": name}]);
+        let name = format!("R{level}");
+        (json!({"type": "record", "name": name, "fields": fields}), json!(name))
+    });
+    let columns = schema(&doubling.0).columns();
+    assert_eq!(*columns[1].data_type(), crate::json_type());
+}

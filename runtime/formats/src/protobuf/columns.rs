@@ -4,7 +4,7 @@ use arrow::datatypes::{DataType, Field, Fields};
 use prost_reflect::{FieldDescriptor, Kind, MessageDescriptor};
 
 use super::schema::Compiled;
-use crate::value::TIMESTAMP;
+use crate::value::{Expansion, TIMESTAMP};
 use crate::{json_type, map_type};
 
 /// The standard messages that stand for something other than a record.
@@ -36,20 +36,26 @@ impl WellKnown {
 }
 
 impl Compiled {
-    /// `open` are the messages that `message` is part of.
-    pub(super) fn columns(
-        &self,
-        message: &MessageDescriptor,
-        open: &[&MessageDescriptor],
-    ) -> Fields {
-        let open = [open, &[message]].concat();
-        let column = |field: &FieldDescriptor| {
-            Field::new(field.name(), self.column_type(field, &open), true)
-        };
-        self.fields(message).iter().map(column).collect()
+    pub(super) fn columns(&self, message: &MessageDescriptor) -> Fields {
+        self.expand(message, &mut Expansion::new()).unwrap_or_default()
     }
 
-    fn column_type(&self, field: &FieldDescriptor, open: &[&MessageDescriptor]) -> DataType {
+    fn expand(
+        &self,
+        message: &MessageDescriptor,
+        open: &mut Expansion<MessageDescriptor>,
+    ) -> Option<Fields> {
+        let fields = self.fields(message);
+        open.within(message.clone(), fields.len(), |open| {
+            fields.iter().map(|f| Field::new(f.name(), self.column_type(f, open), true)).collect()
+        })
+    }
+
+    fn column_type(
+        &self,
+        field: &FieldDescriptor,
+        open: &mut Expansion<MessageDescriptor>,
+    ) -> DataType {
         let single = match field.kind() {
             Kind::Bool => DataType::Boolean,
             Kind::Int32 | Kind::Sint32 | Kind::Sfixed32 => DataType::Int32,
@@ -61,7 +67,7 @@ impl Compiled {
             Kind::String | Kind::Enum(_) => DataType::Utf8,
             Kind::Bytes => DataType::Binary,
             Kind::Message(message) => {
-                let part = |index: usize| self.column_type(&self.fields(&message)[index], open);
+                let mut part = |index: usize| self.column_type(&self.fields(&message)[index], open);
                 match WellKnown::of(&message) {
                     _ if field.is_map() => map_type(part(0), part(1)),
                     Some(WellKnown::Timestamp) => TIMESTAMP,
@@ -69,8 +75,7 @@ impl Compiled {
                     // Each value has a scale of its own.
                     Some(WellKnown::Decimal) => DataType::Utf8,
                     Some(WellKnown::JsonContainer | WellKnown::JsonValue) => json_type(),
-                    None if open.contains(&&message) || message.fields().len() == 0 => json_type(),
-                    None => DataType::Struct(self.columns(&message, open)),
+                    None => self.expand(&message, open).map_or_else(json_type, DataType::Struct),
                 }
             }
         };

@@ -56,12 +56,12 @@ impl ProtoSchema {
                 }));
             }
         };
-        let definition = schema::definition(&compiled.file, text, imports).into();
+        let definition = compiled.definition(text, imports).into();
         Ok(Self { compiled: compiled.into(), definition, message, indexes })
     }
 
     pub(crate) fn columns(&self) -> Fields {
-        self.compiled.columns(&self.message, &[])
+        self.compiled.columns(&self.message)
     }
 
     /// The fields that a row has to fill.

@@ -13,17 +13,21 @@ use crate::value::MAX_DEPTH;
 
 /// What the main text is called in the compiler's messages.
 const MAIN: &str = "schema";
+const MAX_IMPORTS: usize = 200;
 
 /// A compiled file and all that it imports.
 #[derive(Debug, PartialEq)]
 pub(super) struct Compiled {
-    pub file: FileDescriptor,
+    file: FileDescriptor,
     /// The fields of each message, kept so that values can borrow their names.
     fields: HashMap<String, Vec<FieldDescriptor>>,
 }
 
 impl Compiled {
     pub fn new(text: &str, mut imports: BTreeMap<String, String>) -> Result<Self, String> {
+        if imports.len() > MAX_IMPORTS {
+            return Err(format!("it has more than {MAX_IMPORTS} imports"));
+        }
         imports.insert(MAIN.to_owned(), text.to_owned());
         if imports.values().any(|text| nesting(text) > MAX_DEPTH) {
             return Err(format!("it is nested more than {MAX_DEPTH} deep"));
@@ -49,6 +53,24 @@ impl Compiled {
         Self::new(&definition.text, imports.collect())
     }
 
+    /// What a registry is told of the texts that this was compiled from. It has the standard
+    /// imports itself.
+    pub fn definition(&self, text: &str, imports: &BTreeMap<String, String>) -> Definition {
+        let define = |file: &FileDescriptor, text: &str, defined: &HashMap<String, Arc<_>>| {
+            let own = file.dependencies().filter_map(|import| defined.get_key_value(import.name()));
+            let imports = own.map(|(name, import)| (name.clone(), Arc::clone(import))).collect();
+            Definition { language: Language::Protobuf, text: text.to_owned(), imports }
+        };
+        let mut defined = HashMap::default();
+        // A pool lists each file after those that it imports.
+        for file in self.file.parent_pool().files() {
+            if let Some(text) = imports.get(file.name()) {
+                defined.insert(file.name().to_owned(), define(&file, text, &defined).into());
+            }
+        }
+        define(&self.file, text, &defined)
+    }
+
     pub fn fields(&self, message: &MessageDescriptor) -> &[FieldDescriptor] {
         &self.fields[message.full_name()]
     }
@@ -72,19 +94,6 @@ fn collect_messages(
         all.push((indexes.clone(), message.clone()));
         collect_messages(message.child_messages().collect(), &indexes, all);
     }
-}
-
-/// `text` with those of `imports` that `file` names. A registry has the standard ones itself.
-pub(super) fn definition(
-    file: &FileDescriptor,
-    text: &str,
-    imports: &BTreeMap<String, String>,
-) -> Definition {
-    let own = file.dependencies().filter_map(|import| {
-        let definition = definition(&import, imports.get(import.name())?, imports);
-        Some((import.name().to_owned(), Arc::new(definition)))
-    });
-    Definition { language: Language::Protobuf, text: text.to_owned(), imports: own.collect() }
 }
 
 /// The parser recurses with no limit of its own.

@@ -43,8 +43,8 @@ struct Reference {
 }
 
 #[derive(Deserialize)]
-pub(super) struct Registered {
-    pub id: u32,
+struct Registered {
+    id: u32,
     version: i32,
 }
 
@@ -95,21 +95,31 @@ impl Client {
         Ok(Definition { language: stored.schema_type, text: stored.schema, imports })
     }
 
-    /// Looks the schema up first, so that one that is known takes no right to write. Imports go
-    /// under their own names, as with Confluent's serializers.
-    pub fn register(
+    /// The id of a schema. Its imports go under their own names, as with Confluent's serializers.
+    pub fn register(&self, subject: &str, definition: &Definition) -> Result<u32, FormatError> {
+        let mut versions = HashMap::new();
+        for (name, import) in definition.all_imports() {
+            versions.insert(name, self.register_one(name, import, &versions)?.version);
+        }
+        Ok(self.register_one(subject, definition, &versions)?.id)
+    }
+
+    /// Looks the schema up first, so that one that is known takes no right to write.
+    fn register_one(
         &self,
         subject: &str,
         definition: &Definition,
+        versions: &HashMap<&str, i32>,
     ) -> Result<Registered, FormatError> {
-        let references = definition.imports.iter().map(|(name, import)| {
-            let version = self.register(name, import)?.version;
-            Ok(Reference { name: name.clone(), subject: name.clone(), version })
+        let references = definition.imports.iter().map(|(name, _)| Reference {
+            name: name.clone(),
+            subject: name.clone(),
+            version: versions[name.as_str()],
         });
         let stored = Stored {
             schema: definition.text.clone(),
             schema_type: definition.language,
-            references: Some(references.collect::<Result<_, FormatError>>()?),
+            references: Some(references.collect()),
         };
         let look_up = || self.call(&["subjects", subject], Some(&stored));
         if let Some(known) = look_up()? {

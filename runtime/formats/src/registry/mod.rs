@@ -40,7 +40,7 @@ impl Registry {
 
     /// The header for messages in a schema, which is registered if the subject lacks it.
     pub(crate) fn header(&self, definition: &Definition) -> Result<Vec<u8>, FormatError> {
-        let id = Client::connect(self)?.register(&self.subject, definition)?.id;
+        let id = Client::connect(self)?.register(&self.subject, definition)?;
         Ok([&[MAGIC][..], &id.to_be_bytes()].concat())
     }
 }

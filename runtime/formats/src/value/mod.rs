@@ -4,6 +4,7 @@
 //! wants. So all go through [`Value`], whose conversions are the same in both directions.
 
 mod convert;
+mod expansion;
 mod from_arrow;
 mod json;
 mod members;
@@ -19,6 +20,7 @@ use std::fmt;
 use arrow::datatypes::{DataType, TimeUnit};
 
 pub(crate) use self::convert::{NANOS_PER_SECOND, utf8_or_bytes};
+pub(crate) use self::expansion::Expansion;
 pub(crate) use self::from_arrow::{rows_of, values_of};
 pub(crate) use self::members::Members;
 pub(crate) use self::table::{Absentees, Table};
