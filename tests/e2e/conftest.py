@@ -6,7 +6,13 @@ from collections.abc import Generator
 import pytest
 
 pytest.register_assert_rewrite("support")
-pytest_plugins = ["support.program", "support.brokers", "support.cluster", "support.registry"]
+pytest_plugins = [
+    "support.program",
+    "support.brokers",
+    "support.cluster",
+    "support.credentials",
+    "support.registry",
+]
 
 
 @pytest.hookimpl(wrapper=True)

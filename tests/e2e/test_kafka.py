@@ -7,7 +7,7 @@ from collections import defaultdict
 from typing import Any
 
 import confluent_kafka as ck
-from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource, NewPartitions
+from confluent_kafka.admin import NewPartitions
 from support.brokers import Kafka
 from support.program import Millrace
 
@@ -88,8 +88,8 @@ def test_kafka_to_kafka_is_exact_through_kills_and_changes_of_width(
 def test_a_release_that_fails_halfway_goes_on_after_its_marker(
     millrace: Millrace, kafka: Kafka
 ) -> None:
-    """One checkpoint's 18 MB take two transactions, and a topic refuses the second at first."""
-    roomy, narrow = kafka.topic(), kafka.topic(config={"max.message.bytes": "1000"})
+    """The last message's topic is missing at first, and one before it is refused for good."""
+    topic = kafka.topic(config={"message.timestamp.before.max.ms": "3600000"})
     job = f"""
         steps:
           - name: rows
@@ -99,24 +99,23 @@ def test_a_release_that_fails_halfway_goes_on_after_its_marker(
             sink:
               kafka:
                 brokers: {kafka.brokers}
-                topicFrom: case when seq < 19 then '{roomy}' else '{narrow}' end
-                key: seq
-              value: repeat('x', 900000)
-              format: text
+                topicFrom: case when seq < 19 then '{topic}' else '{topic}-later' end
+                timestamp: case when seq = 1 then '2020-01-01T00:00:00Z' end
+                properties:
+                  allow.auto.create.topics: true
+                  topic.metadata.propagation.max.ms: 500
+              value: seq
     """
     process = millrace.start(job)
-    process.await_log("the topic's `max.message.bytes` must be at least")
-    assert len(kafka.read(roomy, 18, QUICK)) == 18
+    process.await_log(f"cannot write to `{topic}-later`")
+    assert [message.value() for message in kafka.read_first(topic, 2)] == [b"0", b"2"]
     process.kill()
 
-    no_limit = ConfigEntry(
-        "max.message.bytes", None, incremental_operation=AlterConfigOpType.DELETE
-    )
-    change = ConfigResource("topic", narrow, incremental_configs=[no_limit])
-    kafka.admin.incremental_alter_configs([change])[change].result()
-    millrace.run(job)
-    messages = kafka.read(roomy, 19, QUICK) + kafka.read(narrow, 1, QUICK)
-    assert [int(message.key()) for message in messages] == list(range(20))
+    later = kafka.topic(name=f"{topic}-later")
+    millrace.run(job, status=3)
+    messages = kafka.read(topic, 18, QUICK) + kafka.read(later, 1, QUICK)
+    assert [int(message.value()) for message in messages] == [0, *range(2, 20)]
+    assert [letter["record"] for letter in millrace.dead_letters()] == ["1"]
 
 
 def test_only_committed_messages_are_read(millrace: Millrace, kafka: Kafka) -> None:
@@ -188,6 +187,17 @@ def test_an_added_partition_is_read_from_its_beginning(millrace: Millrace, kafka
     kafka.produce(topic, numbered(1), partition=1)
     process.wait_until("a row", lambda: process.stdout)
     assert numbers_in(process.interrupt().rows) == [1]
+
+
+def test_a_pattern_finds_new_topics(millrace: Millrace, kafka: Kafka) -> None:
+    other = kafka.topic()
+    kafka.produce(other, numbered(0))
+    process = millrace.start(printing(kafka, f"'^{other}-[ab]$'"), "--width", 2)
+    process.await_log("no topic matches")
+    for n, suffix in enumerate("ba", 1):
+        kafka.produce(kafka.topic(name=f"{other}-{suffix}"), numbered(n))
+        process.wait_until("a row", lambda n=n: f'"n":{n}' in process.stdout)
+    assert numbers_in(process.interrupt().rows) == [1, 2]
 
 
 def test_expired_messages_fail_the_job(millrace: Millrace, kafka: Kafka) -> None:

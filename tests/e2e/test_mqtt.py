@@ -8,20 +8,24 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from support.brokers import Mosquitto
+from support.brokers import Mosquitto, free_port
+from support.credentials import Certificates, write_secret
 from support.program import Millrace, Process
 
 QUICK = 0.3
 """How long to wait for a message too many, from a job that has ended or checkpoints often."""
 
 
-def recording(url: str, *filters: str) -> str:
+both_versions = pytest.mark.parametrize("version", ["version: 5", "version: 3.1.1"])
+
+
+def recording(url: str, *filters: str, settings: str = "") -> str:
     return f"""
         checkpoint: {{interval: 50ms}}
         steps:
           - name: messages
             source:
-              mqtt: {{url: "{url}", topics: {list(filters)}}}
+              mqtt: {{url: "{url}", topics: {list(filters)}, {settings}}}
               schema: n bigint
               metadata: {{topic: topic}}
           - name: out
@@ -59,11 +63,12 @@ def await_number(millrace: Millrace, process: Process, n: int) -> None:
     process.wait_until(f"row {n}", lambda: n in recorded(millrace))
 
 
+@both_versions
 def test_messages_wait_for_a_job_that_is_down_and_come_once(
-    millrace: Millrace, mosquitto: Mosquitto
+    millrace: Millrace, mosquitto: Mosquitto, version: str
 ) -> None:
     """Neither the retained message nor the overlap of the filters gives a second row."""
-    job = recording(mosquitto.url, "plant/+", "+/a")
+    job = recording(mosquitto.url, "plant/+", "+/a", settings=version)
     mosquitto.publish("plant/b", numbered([0]), retain=True)
     first = running(millrace, job)
     mosquitto.publish("plant/a", numbered([1]))
@@ -78,6 +83,38 @@ def test_messages_wait_for_a_job_that_is_down_and_come_once(
     assert millrace.written("out") == [{"n": n, "topic": it} for n, it in enumerate(topics)]
 
 
+@both_versions
+@pytest.mark.parametrize("qos", [0, 2])
+def test_overlapping_filters_give_one_row_at_any_width(
+    millrace: Millrace, version: str, qos: int
+) -> None:
+    """This broker sends a copy for each subscription, in either version."""
+    with Mosquitto(settings=["allow_duplicate_messages true"]) as broker:
+        broker.publish("plant/a", numbered([0]), retain=True)
+        job = recording(broker.url, "plant/+", "+/a", "plant/a", settings=f"{version}, qos: {qos}")
+        process = millrace.start(job, "--width", 3)
+        process.await_running()
+        topics = ["plant/a", "plant/a", "other/b", "plant/b", "other/a"]
+        broker.publish_each(zip(topics, numbered([1, 1, -1, 2, 3]), strict=True))
+        await_number(millrace, process, 3)
+        process.interrupt()
+    assert sorted(recorded(millrace)) == [0, 1, 1, 2, 3]
+
+
+@both_versions
+def test_retained_messages_that_a_kill_cuts_off_are_not_lost(
+    millrace: Millrace, mosquitto: Mosquitto, version: str
+) -> None:
+    numbers = range(5000)
+    mosquitto.publish_each(((f"in/{n}", json.dumps({"n": n})) for n in numbers), retain=True)
+    job = recording(mosquitto.url, "in/+", settings=version)
+    first = millrace.start(job)
+    mosquitto.await_subscriptions()
+    first.kill()
+    second = millrace.start(job)
+    second.wait_until("all rows", lambda: {*recorded(millrace)} == {*numbers})
+
+
 def test_changed_filters_keep_what_was_waiting(millrace: Millrace, mosquitto: Mosquitto) -> None:
     running(millrace, recording(mosquitto.url, "plant/a", "dropped")).interrupt()
     mosquitto.publish("plant/a", numbered([1]))
@@ -89,8 +126,11 @@ def test_changed_filters_keep_what_was_waiting(millrace: Millrace, mosquitto: Mo
     assert recorded(millrace) == [1, 2, 3, 4]
 
 
-def test_nothing_is_lost_through_kills(millrace: Millrace, mosquitto: Mosquitto) -> None:
-    job, wave, waves = recording(mosquitto.url, "in"), 4000, 4
+@both_versions
+def test_nothing_is_lost_through_kills(
+    millrace: Millrace, mosquitto: Mosquitto, version: str
+) -> None:
+    job, wave, waves = recording(mosquitto.url, "in", settings=version), 4000, 4
     with ThreadPoolExecutor(1) as feeder:
         for start in range(0, waves * wave, wave):
             process = running(millrace, job)
@@ -139,7 +179,10 @@ def test_a_sink_loses_nothing_through_a_broker_restart_and_a_kill(
     assert list(seen) == list(range(1500))
 
 
-def test_binary_payloads_pass_unchanged_both_ways(millrace: Millrace, mosquitto: Mosquitto) -> None:
+@both_versions
+def test_binary_payloads_pass_unchanged_both_ways(
+    millrace: Millrace, mosquitto: Mosquitto, version: str
+) -> None:
     large = random.Random(1).randbytes(16 << 20)
     payloads = [bytes(range(256)), b"", b"\xef\xbb\xbf\r\n\x00", large, b"last"]
     job = f"""
@@ -147,12 +190,12 @@ def test_binary_payloads_pass_unchanged_both_ways(millrace: Millrace, mosquitto:
         steps:
           - name: messages
             source:
-              mqtt: {{url: "{mosquitto.url}", topics: [in/#]}}
+              mqtt: {{url: "{mosquitto.url}", topics: [in/#], {version}}}
               format: raw
               metadata: {{topic: topic}}
           - name: out
             sink:
-              mqtt: {{url: "{mosquitto.url}", topicFrom: "'out/' || topic"}}
+              mqtt: {{url: "{mosquitto.url}", topicFrom: "'out/' || topic", {version}}}
               format: raw
               value: payload
     """
@@ -167,11 +210,12 @@ def test_binary_payloads_pass_unchanged_both_ways(millrace: Millrace, mosquitto:
     assert "over the limit of 16 MiB" in letter["reason"]
 
 
+@both_versions
 @pytest.mark.parametrize("qos", [0, 1, 2])
 def test_a_sink_publishes_in_order_and_can_retain(
-    millrace: Millrace, mosquitto: Mosquitto, qos: int
+    millrace: Millrace, mosquitto: Mosquitto, version: str, qos: int
 ) -> None:
-    settings = f"topic: out, qos: {qos}, retain: true"
+    settings = f"topic: out, qos: {qos}, retain: true, {version}"
     with mosquitto.subscribe("out") as inbox:
         millrace.run(publishing(mosquitto.url, "{generate: {count: 3000}}", settings))
         rows = [json.loads(message.payload) for message in inbox.read(3000, QUICK)]
@@ -212,17 +256,58 @@ def test_refusals_are_reported_without_the_password(millrace: Millrace, tmp_path
         millrace.run(job("hunter%402", "allowed"))
 
 
-def test_a_row_for_a_forbidden_topic_holds_up_no_other(millrace: Millrace, tmp_path: Path) -> None:
-    (tmp_path / "rights").write_text("topic ok/#\n")
+@both_versions
+def test_tls_and_a_password_come_from_a_secret(
+    millrace: Millrace, certificates: Certificates, strangers: Certificates, version: str
+) -> None:
+    passwords, folder, port = millrace.folder / "passwords", certificates.folder, free_port()
+    subprocess.run(["mosquitto_passwd", "-b", "-c", passwords, "ada", "hunter2"], check=True)
+    listener = [
+        f"password_file {passwords}",
+        f"listener {port} 127.0.0.1",
+        f"cafile {folder}/ca.crt",
+        f"certfile {folder}/server.crt",
+        f"keyfile {folder}/server.key",
+        "require_certificate true",
+    ]
+    secret = write_secret(millrace, strangers.trust | {"username": "ada", "password": "hunter3"})
+    access = f"url: 'mqtts://127.0.0.1:{port}', {version}, {secret}"
+    job = f"""
+        checkpoint: {{interval: 50ms}}
+        steps:
+          - {{name: in, source: {{mqtt: {{topics: [in], {access}}}, format: raw}}}}
+          - {{name: out, sink: {{mqtt: {{topic: out, {access}}}, format: raw}}}}
+    """
+    with Mosquitto(settings=listener) as broker, broker.subscribe("out") as inbox:
+        for complaint, cure in [
+            ("invalid peer certificate", certificates.trust),
+            ("`tls.crt` and `tls.key`", certificates.identity),
+            ("check `username` and `password`", {"password": "hunter2"}),
+        ]:
+            process = millrace.start(job)
+            process.await_log(complaint)
+            assert "hunter" not in process.kill().stderr
+            write_secret(millrace, cure)
+        running(millrace, job)
+        broker.publish("in", ["hello"])
+        assert [message.payload for message in inbox.read(1, QUICK)] == [b"hello"]
+
+
+@pytest.mark.parametrize("qos", [1, 2])
+def test_rows_for_a_forbidden_topic_hold_up_no_other(millrace: Millrace, qos: int) -> None:
+    """There are more of them than the broker has room for in flight."""
+    (millrace.folder / "rights").write_text("topic ok/#\n")
+    topics = [f"{'no' if n % 2 else 'ok'}/{n}" for n in range(100)]
     with (
-        Mosquitto(settings=[f"acl_file {tmp_path}/rights"]) as broker,
+        Mosquitto(settings=[f"acl_file {millrace.folder}/rights"]) as broker,
         broker.subscribe("ok/#") as inbox,
     ):
-        source = "{values: [ok/a, no/a, ok/b]}"
-        millrace.run(publishing(broker.url, source, "topicFrom: value"), status=3)
-        assert [message.topic for message in inbox.read(2, QUICK)] == ["ok/a", "ok/b"]
-    (letter,) = millrace.dead_letters()
-    assert (letter["record"], "NotAuthorized" in letter["reason"]) == ('{"value":"no/a"}', True)
+        settings = f"topicFrom: value, qos: {qos}"
+        millrace.run(publishing(broker.url, f"{{values: {topics}}}", settings), status=3)
+        assert [message.topic for message in inbox.read(50, QUICK)] == topics[::2]
+    letters = millrace.dead_letters()
+    assert [json.loads(letter["record"])["value"] for letter in letters] == topics[1::2]
+    assert "NotAuthorized" in letters[0]["reason"]
 
 
 def test_a_full_journal_leaves_messages_with_the_broker(

@@ -6,7 +6,9 @@
 mod discard;
 mod fault;
 mod file;
+mod http;
 mod kafka;
+mod message;
 mod mqtt;
 mod outbox;
 mod position;
@@ -16,16 +18,19 @@ mod sequence;
 mod setting;
 #[cfg(test)]
 mod testing;
+mod tombstones;
 mod values;
 
 pub use discard::DiscardSink;
 use fault::format_fault;
 pub use file::{FileSink, FileSource};
-pub use kafka::{KafkaSink, KafkaSinkSettings, KafkaSource, KafkaSourceSettings, Start};
-pub use mqtt::{MqttSink, MqttSinkSettings, MqttSource, MqttSourceSettings};
-pub use outbox::{MessageShape, Topic};
+pub use http::{HttpSink, HttpSinkSettings};
+pub use kafka::{KafkaAccess, KafkaSink, KafkaSource, KafkaSourceSettings, Start};
+pub use message::{Headers, MessageShape, Part, Topic};
+pub use mqtt::{MqttAccess, MqttSink, MqttSource, MqttVersion};
 pub use print::PrintSink;
 pub use rows::{Metadata, RowShape};
 pub use sequence::SequenceSource;
 pub use setting::SettingError;
+pub use tombstones::StampTombstones;
 pub use values::ValuesSource;

@@ -1,50 +1,13 @@
-//! From rows to staged messages: the writer of every sink that sends to a broker.
+//! Stages messages: the writer of every sink that sends to a broker or a server.
 
-use std::{iter, mem};
+use std::mem;
 
 use anyhow::anyhow;
-use arrow::array::{Array, AsArray};
 use bytes::Bytes;
 use millrace_dataflow::{Batch, Context, Epoch, Fault, Rejection, Result, Staging, Writer};
-use millrace_formats::Encoding;
 use serde::{Deserialize, Serialize, Serializer};
 
-/// How rows become messages.
-#[derive(Clone)]
-pub struct MessageShape {
-    /// Gives each message's value.
-    pub encoding: Encoding,
-    /// How many of a batch's first columns go to `encoding`.
-    pub value_columns: usize,
-    /// Gives each message's topic.
-    pub topic: Topic,
-    /// The index of the binary column that gives each message's key.
-    pub key: Option<usize>,
-}
-
-/// Where messages go.
-#[derive(Clone)]
-pub enum Topic {
-    /// To this topic.
-    Fixed(String),
-    /// To the topic in the text column with this index. A null or illegal one rejects its row.
-    Column(usize),
-}
-
-/// One row on its way to a broker.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Message<'a> {
-    pub topic: &'a str,
-    pub key: Option<&'a [u8]>,
-    pub value: &'a [u8],
-}
-
-impl Message<'_> {
-    /// The bytes of its key and value.
-    pub fn size(&self) -> usize {
-        self.key.map_or(0, <[u8]>::len) + self.value.len()
-    }
-}
+use crate::message::{Message, MessageShape, Messages};
 
 /// Knows what a broker would refuse. A checkpoint that held such a message could not be released.
 pub(crate) trait Gate: Send {
@@ -59,7 +22,36 @@ struct Stored<'a> {
     topic: Option<&'a str>,
     #[serde(borrow)]
     key: Option<Blob<'a>>,
-    value: Blob<'a>,
+    /// Absent in a tombstone.
+    value: Option<Blob<'a>>,
+    headers: Vec<(&'a str, Option<Blob<'a>>)>,
+    millis: Option<i64>,
+}
+
+impl<'a> Stored<'a> {
+    fn new(message: Message<'a>, last_topic: Option<&str>) -> Self {
+        let Message { topic, key, value, is_tombstone, headers, millis } = message;
+        Self {
+            topic: (last_topic != Some(topic)).then_some(topic),
+            key: key.map(Blob),
+            value: (!is_tombstone).then_some(Blob(value)),
+            headers: headers.into_iter().map(|(name, value)| (name, value.map(Blob))).collect(),
+            millis,
+        }
+    }
+
+    fn into_message(self, last_topic: &'a str) -> Message<'a> {
+        let Self { topic, key, value, headers, millis } = self;
+        let bytes = |blob: Option<Blob<'a>>| blob.map(|blob| blob.0);
+        Message {
+            topic: topic.unwrap_or(last_topic),
+            key: bytes(key),
+            is_tombstone: value.is_none(),
+            value: bytes(value).unwrap_or_default(),
+            headers: headers.into_iter().map(|(name, value)| (name, bytes(value))).collect(),
+            millis,
+        }
+    }
 }
 
 #[derive(Deserialize)]
@@ -88,39 +80,23 @@ impl<G: Gate> Outbox<G> {
 
 impl<G: Gate> Writer for Outbox<G> {
     fn write(&mut self, batch: &Batch, rejected: &mut Vec<Rejection>) -> Result<()> {
-        let MessageShape { encoding, value_columns, topic, key } = &self.shape;
-        let values = batch.rows.project(&Vec::from_iter(0..*value_columns))?;
-        let values = encoding.messages(&values).map_err(crate::format_fault)?;
-        let keys = key.map(|column| batch.rows.column(column).as_binary::<i32>());
-        let topics: Box<dyn Iterator<Item = Option<&str>>> = match topic {
-            Topic::Fixed(topic) => Box::new(iter::repeat(Some(topic.as_str()))),
-            Topic::Column(column) => Box::new(batch.rows.column(*column).as_string::<i32>().iter()),
-        };
-
+        let messages = Messages::new(&self.shape, &batch.rows)?;
         let mut last_topic = None;
-        for (row, topic) in (0..batch.rows.num_rows()).zip(topics) {
-            let value = match values.get(row) {
-                Ok(value) => value,
-                Err(reason) => {
-                    rejected.push(Rejection::of_row(batch, row, reason));
-                    continue;
+        for row in 0..batch.len() {
+            let message = match messages.get(row) {
+                Ok(message) => self.gate.objection(&message)?.map_or(Ok(message), Err),
+                Err(reason) => Err(reason.to_owned()),
+            };
+            match message {
+                Ok(message) => {
+                    if self.staged.is_empty() {
+                        postcard::to_io(&self.epoch, &mut self.staged)?;
+                    }
+                    let before = last_topic.replace(message.topic);
+                    postcard::to_io(&Stored::new(message, before), &mut self.staged)?;
                 }
-            };
-            let Some(topic) = topic else {
-                rejected.push(Rejection::of_row(batch, row, "`topicFrom` gave null"));
-                continue;
-            };
-            let key = keys.filter(|keys| keys.is_valid(row)).map(|keys| keys.value(row));
-            if let Some(reason) = self.gate.objection(&Message { topic, key, value })? {
-                rejected.push(Rejection::of_row(batch, row, reason));
-                continue;
+                Err(reason) => rejected.push(Rejection::of_row(batch, row, reason)),
             }
-            if self.staged.is_empty() {
-                postcard::to_io(&self.epoch, &mut self.staged)?;
-            }
-            let topic = (last_topic.replace(topic) != Some(topic)).then_some(topic);
-            let stored = Stored { topic, key: key.map(Blob), value: Blob(value) };
-            postcard::to_io(&stored, &mut self.staged)?;
         }
         Ok(())
     }
@@ -158,12 +134,9 @@ impl<'a> Staged<'a> {
         while !rest.is_empty() {
             let stored: Stored<'_>;
             (stored, rest) = postcard::take_from_bytes(rest)?;
-            topic = stored.topic.unwrap_or(topic);
-            messages.push(Message {
-                topic,
-                key: stored.key.map(|key| key.0),
-                value: stored.value.0,
-            });
+            let message = stored.into_message(topic);
+            topic = message.topic;
+            messages.push(message);
         }
         Ok(Self { epoch, messages })
     }
@@ -174,9 +147,11 @@ mod tests {
     use std::sync::Arc;
 
     use arrow::array::{ArrayRef, BinaryArray, Int64Array, RecordBatch, StringArray};
+    use arrow::datatypes::DataType;
 
     use super::*;
     use crate::testing::{context, fatal, message_shape, numbers, staged};
+    use crate::{Part, Topic};
 
     struct Forbids(&'static str);
 
@@ -196,7 +171,8 @@ mod tests {
             ("key", Arc::new(BinaryArray::from_iter(keys))),
         ];
         let batch = RecordBatch::try_from_iter(columns).unwrap().into();
-        let shape = message_shape(Topic::Column(1), Some(2));
+        let key = Part::new(2, &DataType::Binary).ok();
+        let shape = MessageShape { key, ..message_shape(Topic::Column(1)) };
         let (mut outbox, mut rejected) = (Outbox::new(&context(), shape, Forbids("no")), vec![]);
         outbox.write(&batch, &mut rejected).unwrap();
 
@@ -206,9 +182,9 @@ mod tests {
         assert_eq!(
             messages,
             [
-                Message { topic: "a", key: Some(b"\xff"), value: b"0" },
-                Message { topic: "a", key: None, value: b"2" },
-                Message { topic: "b", key: Some(b""), value: b"4" },
+                Message { topic: "a", key: Some(b"\xff"), value: b"0", ..Message::default() },
+                Message { topic: "a", key: None, value: b"2", ..Message::default() },
+                Message { topic: "b", key: Some(b""), value: b"4", ..Message::default() },
             ]
         );
         let reasons = Vec::from_iter(rejected.iter().map(|rejection| &rejection.reason));
@@ -218,7 +194,7 @@ mod tests {
 
     #[test]
     fn stages_nothing_if_nothing_passes() {
-        let shape = message_shape(Topic::Fixed("no".into()), None);
+        let shape = message_shape(Topic::Fixed("no".into()));
         let mut outbox = Outbox::new(&context(), shape, Forbids("no"));
         outbox.write(&numbers(&[1]), &mut vec![]).unwrap();
         assert!(outbox.stage().unwrap().is_none());

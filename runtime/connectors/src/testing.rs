@@ -43,16 +43,17 @@ pub(crate) fn context() -> Context {
 pub(crate) fn row_shape(metadata: &[Metadata]) -> RowShape {
     let n = Field::new("n", DataType::Int64, true);
     let decoding = Decoding::new(Format::Json, Arc::new(Schema::new(vec![n.clone()])), &[0]);
-    let others =
-        metadata.iter().map(|kind| Field::new(format!("{kind:?}"), kind.data_type(), true));
+    let others = metadata
+        .iter()
+        .map(|kind| Field::new(format!("{kind:?}"), kind.data_type(&Schema::empty()), true));
     let schema = Arc::new(Schema::new(Vec::from_iter([n].into_iter().chain(others))));
-    RowShape { decoding: decoding.unwrap(), metadata: metadata.to_vec(), schema }
+    RowShape { decoding: decoding.unwrap(), keys: None, metadata: metadata.to_vec(), schema }
 }
 
 /// Encodes the column `n` as text.
-pub(crate) fn message_shape(topic: Topic, key: Option<usize>) -> MessageShape {
+pub(crate) fn message_shape(topic: Topic) -> MessageShape {
     let encoding = Encoding::rows(Format::Text, numbers(&[]).rows.schema()).unwrap();
-    MessageShape { encoding, value_columns: 1, topic, key }
+    MessageShape::new(encoding, 1, topic)
 }
 
 /// A batch of the column `n`.

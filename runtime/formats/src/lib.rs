@@ -37,6 +37,6 @@ pub use protobuf::ProtoSchema;
 pub use records::{Records, RecordsBuilder};
 pub use registry::Registry;
 pub use rules::Rules;
-pub use secret::Secret;
+pub use secret::{Credentials, Secret};
 pub use web::{http_client, tls_config};
 pub use {decode::TimeFormat, decode::documents::*, encode::to_json};

@@ -6,67 +6,69 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::blocking::Client;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
+use rustls::crypto::ring;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, RootCertStore};
 use rustls_platform_verifier::BuilderVerifierExt;
 
-use crate::Secret;
+use crate::{Credentials, Secret};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 
-fn value(secret: Option<&Secret>, key: &str) -> io::Result<Option<String>> {
-    secret.map_or(Ok(None), |secret| secret.get(key))
-}
-
 /// Trusts `ca.crt`, or else the system's authorities, and shows `tls.crt` with `tls.key`.
-pub fn tls_config(secret: Option<&Secret>) -> io::Result<ClientConfig> {
+pub fn tls_config(credentials: &Credentials) -> io::Result<ClientConfig> {
     let unusable = |key: &str| io::Error::other(format!("`{key}` in the Secret is not valid PEM"));
     let certificates = |key, pem: &str| {
         let all: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(pem.as_bytes()).collect();
         all.ok().filter(|all| !all.is_empty()).ok_or_else(|| unusable(key))
     };
-    let builder = ClientConfig::builder();
-    let builder = match value(secret, "ca.crt")? {
+    #[expect(
+        deprecated,
+        reason = "ring has no post-quantum algorithms, but is the one in the build"
+    )]
+    let builder = ClientConfig::builder_with_provider(ring::default_provider().into());
+    let builder = builder.with_safe_default_protocol_versions().map_err(io::Error::other)?;
+    let builder = match &credentials.authorities {
         Some(pem) => {
             let mut roots = RootCertStore::empty();
-            roots.add_parsable_certificates(certificates("ca.crt", &pem)?);
+            roots.add_parsable_certificates(certificates("ca.crt", pem)?);
             builder.with_root_certificates(roots)
         }
         None => builder.with_platform_verifier().map_err(io::Error::other)?,
     };
-    match (value(secret, "tls.crt")?, value(secret, "tls.key")?) {
-        (None, None) => Ok(builder.with_no_client_auth()),
-        (Some(chain), Some(key)) => {
+    match &credentials.identity {
+        None => Ok(builder.with_no_client_auth()),
+        Some((chain, key)) => {
             let key =
                 PrivateKeyDer::from_pem_slice(key.as_bytes()).map_err(|_| unusable("tls.key"))?;
-            builder
-                .with_client_auth_cert(certificates("tls.crt", &chain)?, key)
-                .map_err(io::Error::other)
+            builder.with_client_auth_cert(certificates("tls.crt", chain)?, key).map_err(|_| {
+                io::Error::other("`tls.key` in the Secret is not the key of `tls.crt`")
+            })
         }
-        _ => Err(io::Error::other("the Secret needs both `tls.crt` and `tls.key`, or neither")),
     }
 }
 
 /// Sends `token` as a bearer token, or `username` and `password`. It follows no redirect, which
 /// could lead them elsewhere.
 pub fn http_client(secret: Option<&Secret>) -> io::Result<Client> {
-    let authorization = match (value(secret, "token")?, value(secret, "username")?) {
+    let credentials = Credentials::read(secret)?;
+    let authorization = match (&credentials.token, &credentials.login) {
         (Some(token), _) => Some(format!("Bearer {token}")),
-        (None, Some(username)) => {
-            let password = value(secret, "password")?.unwrap_or_default();
+        (None, Some((username, password))) => {
             Some(format!("Basic {}", BASE64_STANDARD.encode(format!("{username}:{password}"))))
         }
         (None, None) => None,
     };
     let mut headers = HeaderMap::new();
     if let Some(authorization) = authorization {
-        let mut header = HeaderValue::try_from(authorization).map_err(io::Error::other)?;
+        let mut header = HeaderValue::try_from(authorization)
+            .map_err(|_| io::Error::other("`token` in the Secret must be one line"))?;
         header.set_sensitive(true);
         headers.insert(AUTHORIZATION, header);
     }
     Client::builder()
-        .tls_backend_preconfigured(tls_config(secret)?)
+        .tls_backend_preconfigured(tls_config(&credentials)?)
         .default_headers(headers)
         .redirect(reqwest::redirect::Policy::none())
         .timeout(REQUEST_TIMEOUT)

@@ -65,9 +65,11 @@ class Kafka:
         self.admin = AdminClient(self._config)
         self._topics: list[str] = []
 
-    def topic(self, partitions: int = 1, config: dict[str, str] | None = None) -> str:
-        """Creates a topic with a name of its own."""
-        name = f"test-{secrets.token_hex(6)}"
+    def topic(
+        self, partitions: int = 1, config: dict[str, str] | None = None, name: str = ""
+    ) -> str:
+        """Creates a topic, by default with a name of its own."""
+        name = name or f"test-{secrets.token_hex(6)}"
         wanted = NewTopic(name, partitions, config=config or {})
         self.admin.create_topics([wanted])[name].result(PATIENCE_SECONDS)
         self._topics.append(name)
@@ -147,6 +149,11 @@ def kafka() -> Iterator[Kafka]:
     cluster.delete_topics()
 
 
+def free_port(host: str = "127.0.0.1") -> int:
+    with socket.create_server((host, 0)) as probe:
+        return probe.getsockname()[1]
+
+
 class Inbox:
     """What one subscription receives."""
 
@@ -176,8 +183,7 @@ class Mosquitto:
         program = shutil.which("mosquitto") or shutil.which("mosquitto", path="/usr/sbin")
         if program is None:
             pytest.skip("no MQTT broker: install mosquitto")
-        with socket.create_server((host, 0)) as probe:
-            self.port: int = probe.getsockname()[1]
+        self.port = free_port(host)
         self.host = host
         self.url = f"mqtt://{host}:{self.port}"
         self._program = program

@@ -8,15 +8,20 @@ use std::time::{Duration, Instant};
 use millrace_dataflow::{Fault, Result};
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::metadata::{Metadata, MetadataTopic};
 use rdkafka::{Offset, TopicPartitionList};
 
-use super::cluster::{Cluster, Listener};
+use super::cluster::Cluster;
+use super::listener::Listener;
 use super::native::Fetcher;
+use super::topics::Sizes;
 use super::{TIMEOUT, TopicPartition};
 
 /// How long a topic that has just been created may take to be known to all brokers.
 const CREATION_TIME: Duration = Duration::from_secs(3);
 const CREATION_POLL: Duration = Duration::from_millis(50);
+/// How soon it is first checked whether an answer is missing because the credentials are wrong.
+const FIRST_PATIENCE: Duration = Duration::from_millis(500);
 
 /// A consumer that is in no group, so it stores nothing in the cluster.
 #[derive(Clone)]
@@ -63,12 +68,35 @@ impl Client {
 
     /// The number of a topic's partitions, or the brokers' reason for giving none.
     pub fn look_up(&self, topic: &str) -> Result<Result<i32, RDKafkaErrorCode>> {
-        let metadata = (self.0.fetch_metadata(Some(topic), TIMEOUT))
-            .map_err(|error| self.cannot(format_args!("look up the topic `{topic}`"), &error))?;
-        let Some(found) = metadata.topics().first() else {
-            return Ok(Err(RDKafkaErrorCode::UnknownTopicOrPartition));
-        };
-        Ok(found.error().map_or(Ok(found.partitions().len() as i32), |error| Err(error.into())))
+        let metadata = self.metadata(Some(topic), &format!("look up the topic `{topic}`"))?;
+        Ok(metadata.topics().first().map_or(Err(RDKafkaErrorCode::UnknownTopicOrPartition), size))
+    }
+
+    /// The numbers of partitions of all topics whose names are wanted.
+    pub fn sizes_of(&self, is_wanted: impl Fn(&str) -> bool) -> Result<Sizes> {
+        let metadata = self.metadata(None, "list the topics")?;
+        let wanted = metadata.topics().iter().filter(|topic| is_wanted(topic.name()));
+        let sizes = wanted.map(|topic| match size(topic) {
+            Ok(size) => Ok((topic.name().to_owned(), size)),
+            Err(reason) => Err(self.listener().fault(unusable(topic.name(), reason))),
+        });
+        sizes.collect()
+    }
+
+    fn metadata(&self, topic: Option<&str>, action: &str) -> Result<Metadata> {
+        let mut patience = FIRST_PATIENCE;
+        loop {
+            match self.0.fetch_metadata(topic, patience) {
+                Ok(metadata) => return Ok(metadata),
+                Err(error) => {
+                    let fault = self.cannot(action, &error);
+                    patience *= 2;
+                    if self.listener().is_locked_out() || patience > TIMEOUT {
+                        return Err(fault);
+                    }
+                }
+            }
+        }
     }
 
     /// The number of partitions of a topic that has to exist, though maybe only just.
@@ -114,6 +142,10 @@ impl Client {
             None => self.listener().cannot(action, error),
         }
     }
+}
+
+fn size(topic: &MetadataTopic) -> Result<i32, RDKafkaErrorCode> {
+    topic.error().map_or(Ok(topic.partitions().len() as i32), |error| Err(error.into()))
 }
 
 /// Words the outcome of a [`Client::look_up`] that found no partitions.

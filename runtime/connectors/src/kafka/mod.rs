@@ -5,21 +5,29 @@ mod cluster;
 mod committer;
 mod cursor;
 mod gate;
+mod haul;
+mod listener;
 #[expect(unsafe_code, reason = "the rdkafka crate does not wrap librdkafka's batch calls")]
 mod native;
 mod progress;
 mod reader;
+mod refusal;
+mod rules;
+mod security;
 mod settings;
 mod sink;
 mod source;
 #[cfg(test)]
 mod tests;
+mod topics;
+mod transactions;
 mod watch;
 
 use std::fmt;
 use std::time::Duration;
 
-pub use self::sink::{KafkaSink, KafkaSinkSettings};
+pub use self::cluster::KafkaAccess;
+pub use self::sink::KafkaSink;
 pub use self::source::{KafkaSource, KafkaSourceSettings, Start};
 
 /// How long brokers may fail to answer before the job goes back to its last checkpoint.

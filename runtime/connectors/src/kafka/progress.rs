@@ -15,9 +15,11 @@ use rdkafka::error::RDKafkaErrorCode;
 use serde::{Deserialize, Serialize};
 
 use super::client::Client;
-use super::cluster::{Cluster, Listener};
+use super::cluster::Cluster;
 use super::cursor::Cursor;
+use super::listener::Listener;
 use super::native::Event;
+use super::refusal::Refusal;
 use super::{TIMEOUT, TopicPartition};
 
 /// Shared by all jobs. A marker's key is its writer's transactional id.
@@ -26,20 +28,29 @@ pub(super) const TOPIC: &str = "millrace-progress";
 pub(super) const PARTITION: i32 = 0;
 
 /// The last output that a writer has committed.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Marker {
     pub checkpoint: u64,
     /// How many of that checkpoint's messages.
     pub messages: usize,
+    /// The indices of those among them that were left out. Their dead letters are stored only after
+    /// the release, so a recovery has to make them again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub refused: Vec<(usize, Refusal)>,
 }
 
 impl Marker {
-    /// How many of the `total` messages of `checkpoint` have been committed.
-    pub fn done(self, checkpoint: u64, total: usize) -> usize {
+    /// The marker of a release that has not begun.
+    pub fn start_of(checkpoint: u64) -> Self {
+        Self { checkpoint, messages: 0, refused: Vec::new() }
+    }
+
+    /// Where the release of `checkpoint`, which has `total` messages, goes on.
+    pub fn resume(self, checkpoint: u64, total: usize) -> Self {
         match self.checkpoint.cmp(&checkpoint) {
-            Ordering::Less => 0,
-            Ordering::Equal => self.messages.min(total),
-            Ordering::Greater => total,
+            Ordering::Less => Self::start_of(checkpoint),
+            Ordering::Equal => self,
+            Ordering::Greater => Self { messages: total, ..Self::start_of(checkpoint) },
         }
     }
 }
@@ -95,9 +106,10 @@ pub(super) fn last_marker(cluster: &Cluster, writer_id: &str) -> Result<Option<M
         for (_, event) in fetcher.fetch(4096, Duration::from_millis(10)).iter() {
             moved = Instant::now();
             match event {
-                Event::Message { offset, key, value, .. } => {
-                    if cursor.admit(offset) && key == Some(writer_id.as_bytes()) {
-                        last = value.map(<[u8]>::to_vec);
+                Event::Message(message) => {
+                    if cursor.admit(message.offset()) && message.key() == Some(writer_id.as_bytes())
+                    {
+                        last = message.value().map(<[u8]>::to_vec);
                     }
                 }
                 Event::End { offset } => cursor.reach_end(offset),

@@ -12,6 +12,23 @@ use crate::SettingError;
 const RESERVED: &[(&str, &[&str])] = &[
     ("use `brokers`", &["bootstrap.servers", "metadata.broker.list"]),
     (
+        "credentials belong in the Secret that `secretRef` names, as `username` and `password` or \
+         as `tls.crt` and `tls.key`",
+        &[
+            "sasl.jaas.config",
+            "sasl.password",
+            "sasl.username",
+            "ssl.certificate.",
+            "ssl.key.",
+            "ssl.keystore.",
+        ],
+    ),
+    (
+        "an authority belongs in the Secret that `secretRef` names, as `ca.crt`",
+        &["ssl.ca.pem", "ssl.truststore."],
+    ),
+    ("OAuth is not built in", &["sasl.oauthbearer."]),
+    (
         "positions are kept in checkpoints, not in a consumer group; use `start` for the first",
         &[
             "auto.commit.",

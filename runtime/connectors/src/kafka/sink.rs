@@ -1,26 +1,16 @@
 //! Stages messages in checkpoints, for a committer to write in transactions.
 
-use std::collections::BTreeMap;
-
 use millrace_dataflow::{Committer, Context, Guarantee, Result, Sink, Writer};
 
 use super::client::Client;
-use super::cluster::Cluster;
+use super::cluster::{Cluster, KafkaAccess};
 use super::committer::KafkaCommitter;
 use super::gate::KafkaGate;
 use super::progress;
+use super::rules::Rulebook;
 use super::settings::topic_objection;
 use crate::outbox::Outbox;
 use crate::{MessageShape, SettingError, Topic};
-
-/// The settings of a [`KafkaSink`].
-#[derive(Clone)]
-pub struct KafkaSinkSettings {
-    /// Brokers to start from, each as `host:port`.
-    pub brokers: Vec<String>,
-    /// Further librdkafka properties.
-    pub properties: BTreeMap<String, String>,
-}
 
 /// Writes to Kafka exactly once, as seen by readers of committed messages.
 pub struct KafkaSink {
@@ -30,14 +20,22 @@ pub struct KafkaSink {
 
 impl KafkaSink {
     /// Checks the settings.
-    pub fn new(settings: KafkaSinkSettings, shape: MessageShape) -> Result<Self, SettingError> {
-        let cluster = Cluster::new(&settings.brokers, settings.properties)?;
+    pub fn new(access: KafkaAccess, shape: MessageShape) -> Result<Self, SettingError> {
+        let cluster = Cluster::new(access)?;
         if let Topic::Fixed(topic) = &shape.topic
             && let Some(objection) = topic_objection(topic).or_else(|| progress::objection(topic))
         {
             return Err(SettingError::new("topic", objection));
         }
         Ok(Self { cluster, shape })
+    }
+
+    /// The size of the producer's batches. A topic's limit is on those, and not on each message.
+    fn batch_bytes(&self) -> Result<usize> {
+        let chosen: usize = self.cluster.property("batch.size")?.parse()?;
+        let Topic::Fixed(topic) = &self.shape.topic else { return Ok(chosen) };
+        let rules = Rulebook::new(&self.cluster)?.rules(topic)?;
+        Ok(rules.max_bytes.map_or(chosen, |limit| chosen.min(limit.max(1))))
     }
 }
 
@@ -48,7 +46,8 @@ impl Sink for KafkaSink {
 
     fn committer(&self, context: &Context, writer: usize) -> Result<Box<dyn Committer>> {
         progress::ensure_topic(&self.cluster)?;
-        Ok(Box::new(KafkaCommitter::take_over(&self.cluster, context, writer)?))
+        let batch_bytes = self.batch_bytes()?;
+        Ok(Box::new(KafkaCommitter::take_over(&self.cluster, context, writer, batch_bytes)?))
     }
 
     fn writer(&self, context: &Context) -> Result<Box<dyn Writer>> {
@@ -66,7 +65,7 @@ impl Sink for KafkaSink {
             Topic::Column(_) if is_chosen && may_create => None,
             Topic::Column(_) => Some(Client::new(&self.cluster)?),
         };
-        let gate = KafkaGate::new(self.cluster.property("message.max.bytes")?.parse()?, directory);
+        let gate = KafkaGate::new(&self.cluster, directory)?;
         Ok(Box::new(Outbox::new(context, self.shape.clone(), gate)))
     }
 }

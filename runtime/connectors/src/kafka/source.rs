@@ -1,17 +1,16 @@
 //! Finds a source's partitions, and where each starts and ends.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use anyhow::{Context as _, anyhow};
 use millrace_dataflow::{Context, Fault, Guarantee, Lane, Partition, Reader, Result, Source, Time};
+use parking_lot::Mutex;
 use rdkafka::Offset;
 
 use super::TopicPartition;
 use super::client::Client;
-use super::cluster::Cluster;
+use super::cluster::{Cluster, KafkaAccess};
 use super::cursor::{Bookmark, Cursor};
 use super::reader::{Claim, KafkaReader};
-use super::settings::topic_objection;
+use super::topics::{Sizes, Topics};
 use super::watch::Watch;
 use crate::{Metadata, RowShape, SettingError, position};
 
@@ -29,49 +28,45 @@ pub enum Start {
 /// The settings of a [`KafkaSource`].
 #[derive(Clone)]
 pub struct KafkaSourceSettings {
-    /// Brokers to start from, each as `host:port`.
-    pub brokers: Vec<String>,
-    /// The topics.
+    /// The cluster.
+    pub access: KafkaAccess,
+    /// Names of topics, and patterns, which start with `^`.
     pub topics: Vec<String>,
     /// Where reading starts.
     pub start: Start,
     /// Whether reading ends where the topics ended when it first started.
     pub until_latest: bool,
-    /// Further librdkafka properties.
-    pub properties: BTreeMap<String, String>,
 }
 
 /// Reads the committed messages of Kafka topics.
 pub struct KafkaSource {
     cluster: Cluster,
-    topics: BTreeSet<String>,
+    topics: Topics,
+    /// What the engine was last told, so that a partition added just afterwards is noticed too.
+    listed: Mutex<Sizes>,
     start: Start,
     until_latest: bool,
     shape: RowShape,
 }
 
 impl KafkaSource {
-    /// The metadata that it offers.
+    /// The metadata that it offers, with the key in all its forms.
     pub const METADATA: &[Metadata] = &[
         Metadata::Topic,
         Metadata::Key,
+        Metadata::Headers,
         Metadata::Partition,
         Metadata::Offset,
         Metadata::Timestamp,
         Metadata::Payload,
+        Metadata::Tombstone,
     ];
 
     /// Checks the settings.
     pub fn new(settings: KafkaSourceSettings, shape: RowShape) -> Result<Self, SettingError> {
-        let KafkaSourceSettings { brokers, topics, start, until_latest, properties } = settings;
-        let cluster = Cluster::new(&brokers, properties)?;
-        if topics.is_empty() {
-            return Err(SettingError::new("topics", "name at least one topic"));
-        }
-        if let Some(objection) = topics.iter().find_map(|topic| topic_objection(topic)) {
-            return Err(SettingError::new("topics", objection));
-        }
-        Ok(Self { cluster, topics: topics.into_iter().collect(), start, until_latest, shape })
+        let KafkaSourceSettings { access, topics, start, until_latest } = settings;
+        let (cluster, topics) = (Cluster::new(access)?, Topics::parse(topics)?);
+        Ok(Self { cluster, topics, listed: Mutex::default(), start, until_latest, shape })
     }
 
     /// Completes the saved positions with what the brokers say now.
@@ -114,12 +109,13 @@ impl Source for KafkaSource {
     }
 
     fn partitions(&self) -> Result<Vec<String>> {
-        let client = Client::new(&self.cluster)?;
+        let sizes = self.topics.sizes(&Client::new(&self.cluster)?)?;
         let mut names = Vec::new();
-        for topic in &self.topics {
+        for (topic, &size) in &sizes {
             let name = |number| TopicPartition { topic: topic.clone(), number }.to_string();
-            names.extend((0..client.partition_count(topic)?).map(name));
+            names.extend((0..size).map(name));
         }
+        *self.listed.lock() = sizes;
         Ok(names)
     }
 
@@ -130,13 +126,11 @@ impl Source for KafkaSource {
         let cluster = client.cluster_id()?;
         let saved = partitions.iter().map(|partition| saved_cursor(partition, &cluster));
         let saved: Vec<_> = saved.collect::<Result<_>>()?;
-        let mut sizes = BTreeMap::new();
         // A finite read leaves out partitions that are added, as it does messages.
-        for topic in self.topics.iter().filter(|_| !self.until_latest) {
-            sizes.insert(topic.clone(), client.partition_count(topic)?);
-        }
+        let expected =
+            (!self.until_latest).then(|| (self.topics.clone(), self.listed.lock().clone()));
         let cursors = self.cursors(&client, &places, &saved, context.has_positions)?;
-        let watch = Watch::start(client.clone(), places.clone(), sizes)?;
+        let watch = Watch::start(client.clone(), places.clone(), expected)?;
 
         let claims = partitions.iter().zip(places).zip(cursors).enumerate();
         let claims = claims.map(|(index, ((Partition { name, number, .. }, place), cursor))| {

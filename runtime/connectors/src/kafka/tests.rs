@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use millrace_dataflow::Progress;
 use serde_json::json;
 
-use super::client::Client;
-use super::cluster::Cluster;
 use super::cursor::Cursor;
-use super::gate::KafkaGate;
+use super::gate::ProducerRules;
 use super::progress::Marker;
-use super::settings::{check_brokers, check_properties};
-use crate::outbox::{Gate, Message};
-use crate::testing::fatal;
+use super::refusal::Refusal;
+use super::rules::Rules;
+use super::settings::{check_brokers, check_properties, topic_objection};
+use super::topics::Topics;
+use crate::message::Message;
 
 fn properties(pairs: &[(&str, &str)]) -> BTreeMap<String, String> {
     pairs.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())).collect()
@@ -41,6 +41,8 @@ fn harmful_and_unknown_properties_are_refused_without_their_values() {
         ("sasl.kerberos.kinit.cmd", "hunter2", "runs a command"),
         ("ssl.engine.location", "hunter2", "loads code"),
         ("ssl.providers", "hunter2", "loads code"),
+        ("sasl.password", "hunter2", "`secretRef`"),
+        ("ssl.key.pem", "hunter2", "`secretRef`"),
         ("sasl.pasword", "hunter2", "no property `sasl.pasword`"),
         ("linger.ms", "hunter2", "this value of `linger.ms`"),
     ];
@@ -58,12 +60,14 @@ fn harmful_and_unknown_properties_are_refused_without_their_values() {
 }
 
 #[test]
-fn a_client_that_cannot_be_made_does_not_show_values() {
-    let chosen =
-        properties(&[("security.protocol", "sasl_plaintext"), ("sasl.mechanism", "hunter2")]);
-    let cluster = Cluster::new(&["127.0.0.1:0".into()], chosen).unwrap();
-    let message = fatal(Client::new(&cluster));
-    assert!(message.contains("SASL mechanism") && !message.contains("hunter2"), "{message}");
+fn patterns_leave_out_internal_topics() {
+    let topics = Topics::parse(vec!["^.*s$".into(), "named".into()]).unwrap();
+    let names = ["orders", "orders-1", "named", "__consumer_offsets", "millrace-progress"];
+    assert_eq!(names.map(|name| topics.matches(name)), [true, false, false, false, false]);
+    for (entry, expected) in [("orders-*", "such as `^orders-.*`"), ("^(", "unclosed group")] {
+        let error = Topics::parse(vec![entry.into()]).err().expect(entry);
+        assert!(error.message.contains(expected), "{error}");
+    }
 }
 
 #[test]
@@ -92,20 +96,26 @@ fn a_finite_cursor_finishes_even_if_its_last_offset_is_a_gap() {
 
 #[test]
 fn a_marker_covers_earlier_checkpoints_and_part_of_its_own() {
-    let marker = Marker { checkpoint: 7, messages: 4 };
-    assert_eq!([6, 7, 8].map(|checkpoint| marker.done(checkpoint, 10)), [10, 4, 0]);
+    let marker = Marker { checkpoint: 7, messages: 4, refused: vec![(2, Refusal::Size)] };
+    let resumed = [6, 7, 8].map(|checkpoint| marker.clone().resume(checkpoint, 10));
+    assert_eq!(resumed.map(|it| (it.messages, it.refused.len())), [(10, 0), (4, 1), (0, 0)]);
 }
 
 #[test]
-fn the_gate_stops_bad_topics_and_large_messages() {
-    let mut gate = KafkaGate::new(1000, None);
-    let mut passes = |topic, size| {
-        let message = Message { topic, key: Some(b"k"), value: &vec![0; size] };
-        gate.objection(&message).unwrap().is_none()
-    };
-    assert!(passes("Bids_1.a-b", 899) && !passes("Bids_1.a-b", 900));
-    let long = "x".repeat(250);
-    for topic in ["", "..", "a b", "a/b", "é", "a\0", &long, "millrace-progress"] {
-        assert!(!passes(topic, 1) && !passes(topic, 1), "{topic:?}");
+fn illegal_names_of_topics_are_known() {
+    assert_eq!(topic_objection("Bids_1.a-b"), None);
+    for topic in ["", "..", "a b", "a/b", "é", "a\0", &"x".repeat(250)] {
+        assert!(topic_objection(topic).is_some(), "{topic:?}");
     }
+}
+
+#[test]
+fn a_topic_limits_only_what_is_not_compressed() {
+    let topic = Rules { max_bytes: Some(500), ..Rules::default() };
+    let passes = |compresses, size| {
+        let message = Message { key: Some(b"k"), value: &vec![0; size], ..Message::default() };
+        ProducerRules { max_bytes: 1000, compresses }.objection(&message, &topic).is_none()
+    };
+    assert!(passes(false, 399) && !passes(false, 400));
+    assert!(passes(true, 899) && !passes(true, 900));
 }

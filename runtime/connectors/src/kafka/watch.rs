@@ -1,6 +1,5 @@
 //! Tells a quiet topic from a lost cluster, which look the same to a reader.
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -10,6 +9,7 @@ use parking_lot::Mutex;
 use rdkafka::Offset;
 
 use super::client::Client;
+use super::topics::{Sizes, Topics, growth};
 use super::{TIMEOUT, TopicPartition};
 
 const PROBE_EVERY: Duration = Duration::from_secs(5);
@@ -27,15 +27,15 @@ struct Findings {
 pub(super) struct Watch(Arc<Mutex<Findings>>);
 
 impl Watch {
-    /// Also watches that the topics in `sizes` keep their numbers of partitions.
+    /// Also watches that the topics in `expected` gain no partitions over those sizes.
     pub fn start(
         client: Client,
         partitions: Vec<TopicPartition>,
-        sizes: BTreeMap<String, i32>,
+        expected: Option<(Topics, Sizes)>,
     ) -> Result<Self> {
         let findings =
             Arc::new(Mutex::new(Findings { answered: Some(Instant::now()), fault: None }));
-        let prober = Prober { client, partitions, sizes, findings: Arc::downgrade(&findings) };
+        let prober = Prober { client, partitions, expected, findings: Arc::downgrade(&findings) };
         thread::Builder::new().name("kafka-watch".to_owned()).spawn(move || prober.run())?;
         Ok(Self(findings))
     }
@@ -54,7 +54,7 @@ impl Watch {
 struct Prober {
     client: Client,
     partitions: Vec<TopicPartition>,
-    sizes: BTreeMap<String, i32>,
+    expected: Option<(Topics, Sizes)>,
     findings: Weak<Mutex<Findings>>,
 }
 
@@ -91,15 +91,9 @@ impl Prober {
 
     /// Partitions are dealt out when an assignment starts, so new ones need a new assignment.
     fn check_sizes(&self) -> Result<()> {
-        for (topic, &before) in &self.sizes {
-            let now = self.client.partition_count(topic)?;
-            if now > before {
-                return Err(self.client.listener().fault(format_args!(
-                    "the topic `{topic}` has grown from {before} to {now} partitions"
-                )));
-            }
-        }
-        Ok(())
+        let Some((topics, before)) = &self.expected else { return Ok(()) };
+        let growth = growth(before, &topics.sizes(&self.client)?);
+        growth.map_or(Ok(()), |growth| Err(self.client.listener().fault(growth)))
     }
 
     fn note(&self, change: impl FnOnce(&mut Findings)) {

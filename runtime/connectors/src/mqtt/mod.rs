@@ -1,8 +1,9 @@
-//! The source and the sink `mqtt`, which speak MQTT 5.
+//! The source and the sink `mqtt`.
 
 mod broker;
 mod entry;
 mod intake;
+mod link;
 mod publisher;
 mod sink;
 mod source;
@@ -13,8 +14,9 @@ mod topic;
 
 use std::time::Duration;
 
-pub use self::sink::{MqttSink, MqttSinkSettings};
-pub use self::source::{MqttSource, MqttSourceSettings};
+pub use self::broker::{MqttAccess, MqttVersion};
+pub use self::sink::MqttSink;
+pub use self::source::MqttSource;
 
 /// How long a broker may fail to answer before that is a fault.
 const TIMEOUT: Duration = Duration::from_secs(15);

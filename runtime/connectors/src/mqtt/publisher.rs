@@ -4,149 +4,121 @@ use std::sync::mpsc::{self, Receiver, Sender, TryRecvError};
 use std::thread;
 
 use millrace_dataflow::{Rejection, Result};
-use rumqttc::Outgoing;
-use rumqttc::v5::mqttbytes::QoS;
-use rumqttc::v5::mqttbytes::v5::{Packet, PubAckReason, PubRecReason};
-use rumqttc::v5::{Client, Connection, ConnectionError, Event};
+use rumqttc::QoS;
 
 use super::TIMEOUT;
 use super::broker::Broker;
-use crate::outbox::Message;
-
-/// How many messages may await their acknowledgement, unless the broker allows fewer.
-const WINDOW: u16 = 1024;
-
-/// What the connection's thread has to tell.
-enum Report {
-    Connected {
-        max_packet_bytes: Option<u32>,
-    },
-    Delivered,
-    /// The broker's reason, and whether it lies in the message and so would be given again.
-    Refused(String, bool),
-    Lost(ConnectionError),
-}
+use super::link::{Event, Events, Offer, Requests, Role, Trouble, WINDOW};
+use crate::message::Message;
 
 pub(super) struct Publisher {
     broker: Broker,
-    qos: QoS,
-    client: Client,
-    reports: Receiver<Report>,
-    /// The broker's limit, if it has one.
-    pub max_packet_bytes: Option<u32>,
+    requests: Box<dyn Requests>,
+    events: Receiver<Result<Event, Trouble>>,
+    /// Absent until the broker has accepted the connection.
+    offer: Option<Offer>,
+    /// Whether a message was refused at QoS 2. The client never frees its place in the window.
+    is_spent: bool,
 }
 
 impl Publisher {
     /// Connects, which ends any other connection with this id.
-    pub fn connect(broker: &Broker, client_id: String, qos: QoS) -> Result<Self> {
-        let mut options = broker.options(client_id);
-        options.set_outgoing_inflight_upper_limit(WINDOW);
-        let (client, connection) = Client::new(options, WINDOW.into());
-        let (sender, reports) = mpsc::channel();
+    pub fn connect(broker: &Broker, client_id: String) -> Result<Self> {
+        let (requests, connection) = broker.open(client_id, Role::Publisher)?;
+        let (sender, events) = mpsc::channel();
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let thread = thread::Builder::new().name("mqtt-publisher".to_owned());
-        thread.spawn(move || drive(connection, qos, &sender))?;
+        thread.spawn(move || runtime.block_on(drive(connection, sender)))?;
 
         let broker = broker.clone();
-        let mut publisher = Self { broker, qos, client, reports, max_packet_bytes: None };
-        if let Report::Connected { max_packet_bytes } = publisher.next_report()? {
-            publisher.max_packet_bytes = max_packet_bytes;
+        let mut publisher = Self { broker, requests, events, offer: None, is_spent: false };
+        if let Event::Connected(offer) = publisher.next_event()? {
+            publisher.offer = Some(offer);
         }
         Ok(publisher)
     }
 
-    /// Between two calls of `publish`, the only news can be that the connection is lost.
-    pub fn is_connected(&self) -> bool {
-        matches!(self.reports.try_recv(), Err(TryRecvError::Empty))
+    /// The broker's limit, if it has stated one.
+    pub fn max_packet_bytes(&self) -> Option<u32> {
+        self.offer.as_ref()?.max_packet_bytes
     }
 
-    /// Returns once the broker has acknowledged every message, or at QoS 0 once all are sent.
+    /// Between two calls of `publish`, the only news can be that the connection is lost.
+    pub fn is_usable(&self) -> bool {
+        !self.is_spent && matches!(self.events.try_recv(), Err(TryRecvError::Empty))
+    }
+
+    /// Publishes the first messages, and tells how many once the broker has finished with them.
+    /// That is all, unless the connection is no longer usable.
     ///
     /// With `refused`, a message that the broker will never take goes there instead of failing all.
     pub fn publish(
-        &self,
+        &mut self,
         messages: &[Message<'_>],
         retain: bool,
         mut refused: Option<&mut Vec<Rejection>>,
-    ) -> Result<()> {
-        let mut unsent = messages.iter();
-        let mut send = |count| {
-            for Message { topic, value, .. } in unsent.by_ref().take(count) {
+    ) -> Result<usize> {
+        let (qos, window) = (self.broker.qos, self.window());
+        let (mut sent, mut answered, mut finished) = (0, 0, 0);
+        loop {
+            while !self.is_spent && sent < messages.len().min(finished + window) {
                 // The queue holds a window, so this fails only if the connection has ended, and
-                // then a report says why.
-                let _ = self.client.try_publish(*topic, self.qos, retain, value.to_vec());
+                // then an event says why.
+                let Message { topic, value, .. } = messages[sent];
+                let _ = self.requests.publish(topic, qos, retain, value);
+                sent += 1;
             }
-        };
-        send(WINDOW.into());
-        // A broker acknowledges in the order of sending.
-        for Message { topic, value, .. } in messages {
-            if let Report::Refused(reason, is_lasting) = self.next_report()? {
-                let problem = format!("a message for `{topic}` was refused ({reason})");
-                match refused.as_mut().filter(|_| is_lasting) {
-                    Some(refused) => refused.push(Rejection::of_message(value, problem)),
-                    None => return Err(self.broker.fault(problem)),
+            if finished == sent {
+                return Ok(sent);
+            }
+            match self.next_event()? {
+                Event::Taken if qos == QoS::ExactlyOnce => answered += 1,
+                Event::Taken => (answered, finished) = (answered + 1, finished + 1),
+                Event::Completed => finished += 1,
+                Event::Refused { reason, is_lasting } => {
+                    // A broker answers in the order of sending.
+                    let Message { topic, value, .. } = messages[answered];
+                    let problem = format!("a message for `{topic}` was refused ({reason})");
+                    match refused.as_mut().filter(|_| is_lasting) {
+                        Some(refused) => refused.push(Rejection::of_message(value, problem)),
+                        None => return Err(self.broker.fault(problem)),
+                    }
+                    (answered, finished) = (answered + 1, finished + 1);
+                    self.is_spent = qos == QoS::ExactlyOnce;
                 }
+                _ => {}
             }
-            send(1);
         }
-        Ok(())
     }
 
-    fn next_report(&self) -> Result<Report> {
-        match self.reports.recv_timeout(TIMEOUT) {
-            Ok(Report::Lost(error)) => Err(self.broker.connection_fault(&error)),
-            Ok(report) => Ok(report),
-            Err(_) => Err(self.broker.fault(format_args!("no answer within {TIMEOUT:?}"))),
-        }
+    /// At QoS 2 nothing may wait in the client's queue, where refusals would leave it for ever.
+    fn window(&self) -> usize {
+        let allowed = self.offer.as_ref().and_then(|offer| offer.max_in_flight);
+        let allowed = allowed.filter(|_| self.broker.qos == QoS::ExactlyOnce);
+        allowed.unwrap_or(WINDOW).clamp(1, WINDOW).into()
+    }
+
+    fn next_event(&self) -> Result<Event> {
+        let event = self.events.recv_timeout(TIMEOUT).unwrap_or(Err(Trouble::Silent));
+        event.map_err(|trouble| self.broker.connection_fault(&trouble, self.offer.is_some()))
     }
 }
 
 impl Drop for Publisher {
     fn drop(&mut self) {
-        // Failing this, the thread ends at its next report.
-        let _ = self.client.try_disconnect();
+        // Failing this, the thread ends at its next event.
+        let _ = self.requests.disconnect();
     }
 }
 
-/// Keeps the connection alive, between releases too, until it fails or nobody listens.
-fn drive(mut connection: Connection, qos: QoS, reports: &Sender<Report>) {
-    for event in connection.iter() {
-        let report = match event {
-            Ok(Event::Outgoing(Outgoing::Disconnect)) => return,
-            Ok(Event::Outgoing(Outgoing::Publish(_))) if qos == QoS::AtMostOnce => {
-                Report::Delivered
-            }
-            Ok(Event::Outgoing(_)) => continue,
-            Ok(Event::Incoming(packet)) => match report_of(packet) {
-                Some(report) => report,
-                None => continue,
-            },
-            Err(error) => Report::Lost(error),
-        };
-        let is_last = matches!(report, Report::Lost(_) | Report::Refused(_, false));
-        if reports.send(report).is_err() || is_last {
+/// Keeps the connection alive, between releases too, until it ends or nobody listens.
+async fn drive(mut connection: Box<dyn Events>, events: Sender<Result<Event, Trouble>>) {
+    loop {
+        let event = connection.next().await;
+        let is_last = matches!(event, Err(_) | Ok(Event::Disconnected));
+        let is_heard = matches!(event, Ok(Event::Other)) || events.send(event).is_ok();
+        if is_last || !is_heard {
             return;
         }
     }
-}
-
-fn report_of(packet: Packet) -> Option<Report> {
-    Some(match packet {
-        Packet::ConnAck(answer) => Report::Connected {
-            max_packet_bytes: answer.properties.and_then(|offer| offer.max_packet_size),
-        },
-        Packet::PubAck(answer) => match answer.reason {
-            PubAckReason::Success | PubAckReason::NoMatchingSubscribers => Report::Delivered,
-            reason @ (PubAckReason::NotAuthorized
-            | PubAckReason::TopicNameInvalid
-            | PubAckReason::PayloadFormatInvalid) => Report::Refused(format!("{reason:?}"), true),
-            reason => Report::Refused(format!("{reason:?}"), false),
-        },
-        Packet::PubRec(answer) => match answer.reason {
-            PubRecReason::Success | PubRecReason::NoMatchingSubscribers => return None,
-            // The client never frees this message's place in its window, so it cannot go on.
-            reason => Report::Refused(format!("{reason:?}"), false),
-        },
-        Packet::PubComp(_) => Report::Delivered,
-        _ => return None,
-    })
 }

@@ -5,59 +5,50 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use bytes::Bytes;
 use millrace_dataflow::{Committer, Context, Guarantee, Rejection, Result, Sink, Writer};
-use rumqttc::v5::mqttbytes::QoS;
 
 use super::MAX_PACKET_BYTES;
-use super::broker::{Broker, guarantee, parse_qos};
+use super::broker::{Broker, MqttAccess};
 use super::publisher::Publisher;
 use super::topic::topic_objection;
-use crate::outbox::{Gate, Message, Outbox, Staged};
+use crate::message::Message;
+use crate::outbox::{Gate, Outbox, Staged};
 use crate::{MessageShape, SettingError, Topic};
 
 /// The most that a packet adds to its topic and payload.
 const FRAMING_BYTES: usize = 10;
 
-/// The settings of an [`MqttSink`].
-#[derive(Clone)]
-pub struct MqttSinkSettings {
-    /// The broker, as `mqtt://[user:password@]host[:port]`.
-    pub url: String,
-    /// The quality of service.
-    pub qos: i64,
-    /// Whether the broker keeps each topic's last message for later subscribers.
-    pub retain: bool,
-}
-
 /// Publishes to MQTT. A crash during a release repeats that checkpoint's messages.
 #[derive(Clone)]
 pub struct MqttSink {
     broker: Broker,
-    qos: QoS,
     retain: bool,
     shape: MessageShape,
     limit: PacketLimit,
 }
 
 impl MqttSink {
-    /// Checks the settings.
-    pub fn new(settings: MqttSinkSettings, shape: MessageShape) -> Result<Self, SettingError> {
-        let MqttSinkSettings { url, qos, retain } = settings;
-        let (broker, qos) = (Broker::parse(&url)?, parse_qos(qos)?);
+    /// Checks the settings. With `retain`, the broker keeps each topic's last message.
+    pub fn new(
+        access: MqttAccess,
+        retain: bool,
+        shape: MessageShape,
+    ) -> Result<Self, SettingError> {
+        let broker = Broker::new(access)?;
         if let Topic::Fixed(topic) = &shape.topic
             && let Some(objection) = topic_objection(topic)
         {
             return Err(SettingError::new("topic", objection));
         }
         let limit = PacketLimit(Arc::new(AtomicU32::new(MAX_PACKET_BYTES)));
-        Ok(Self { broker, qos, retain, shape, limit })
+        Ok(Self { broker, retain, shape, limit })
     }
 
     fn connect(&self, context: &Context, writer: usize) -> Result<Publisher> {
         // A superseded writer must not push its successor off the broker.
         context.host.confirm_epoch()?;
         let id = format!("millrace-{}-out-{}-{writer}", context.identity.incarnation, context.step);
-        let publisher = Publisher::connect(&self.broker, id, self.qos)?;
-        let limit = publisher.max_packet_bytes.unwrap_or(MAX_PACKET_BYTES);
+        let publisher = Publisher::connect(&self.broker, id)?;
+        let limit = publisher.max_packet_bytes().unwrap_or(MAX_PACKET_BYTES);
         self.limit.0.store(limit, Ordering::Relaxed);
         Ok(publisher)
     }
@@ -65,7 +56,7 @@ impl MqttSink {
 
 impl Sink for MqttSink {
     fn guarantee(&self) -> Guarantee {
-        guarantee(self.qos)
+        self.broker.guarantee()
     }
 
     fn committer(&self, context: &Context, writer: usize) -> Result<Box<dyn Committer>> {
@@ -109,18 +100,22 @@ struct MqttCommitter {
 
 impl Committer for MqttCommitter {
     fn release(&mut self, _: u64, staged: Bytes) -> Result<()> {
-        if !self.publisher.is_connected() {
-            self.publisher = self.sink.connect(&self.context, self.writer)?;
+        let mut messages = Staged::read(&staged)?.messages;
+        let mut refused = Some(&mut self.refused);
+        // A refusal is then about the job and not a row, and an edit of the topic must mend it.
+        if let Topic::Fixed(topic) = &self.sink.shape.topic {
+            messages.iter_mut().for_each(|message| message.topic = topic);
+            refused = None;
         }
-        let (mut messages, retain) = (Staged::read(&staged)?.messages, self.sink.retain);
-        match &self.sink.shape.topic {
-            // A refusal is then about the job and not a row, and an edit of the topic must mend it.
-            Topic::Fixed(topic) => {
-                messages.iter_mut().for_each(|message| message.topic = topic);
-                self.publisher.publish(&messages, retain, None)
+        let mut rest = &messages[..];
+        while !rest.is_empty() {
+            if !self.publisher.is_usable() {
+                self.publisher = self.sink.connect(&self.context, self.writer)?;
             }
-            Topic::Column(_) => self.publisher.publish(&messages, retain, Some(&mut self.refused)),
+            rest =
+                &rest[self.publisher.publish(rest, self.sink.retain, refused.as_deref_mut())?..];
         }
+        Ok(())
     }
 
     fn take_refused(&mut self) -> Vec<Rejection> {

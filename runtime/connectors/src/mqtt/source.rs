@@ -11,23 +11,12 @@ use millrace_dataflow::{Progress, Reader, Result, Source};
 use millrace_formats::{Failure, MessageDecoder, RecordsBuilder};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::broker::{Broker, guarantee, parse_qos};
+use super::broker::{Broker, MqttAccess};
 use super::entry::Envelope;
 use super::intake::MqttIntake;
 use super::subscriptions::Subscriptions;
 use crate::rows::{payloads, refuse};
-use crate::{Metadata, RowShape, SettingError, position};
-
-/// The settings of an [`MqttSource`].
-#[derive(Clone)]
-pub struct MqttSourceSettings {
-    /// The broker, as `mqtt://[user:password@]host[:port]`.
-    pub url: String,
-    /// Topic filters.
-    pub topics: Vec<String>,
-    /// The quality of service.
-    pub qos: i64,
-}
+use crate::{Metadata, RowShape, SettingError, format_fault, position};
 
 /// Subscribes to MQTT topics.
 pub struct MqttSource {
@@ -41,10 +30,15 @@ impl MqttSource {
     pub const METADATA: &[Metadata] = &[Metadata::Topic, Metadata::Timestamp, Metadata::Payload];
 
     /// Checks the settings.
-    pub fn new(settings: MqttSourceSettings, shape: RowShape) -> Result<Self, SettingError> {
-        let (broker, qos) = (Broker::parse(&settings.url)?, parse_qos(settings.qos)?);
-        let intake = MqttIntake::new(broker, Subscriptions::new(settings.topics)?, qos);
-        Ok(Self { intake: Arc::new(intake), guarantee: guarantee(qos), shape })
+    pub fn new(
+        access: MqttAccess,
+        filters: Vec<String>,
+        shape: RowShape,
+    ) -> Result<Self, SettingError> {
+        let broker = Broker::new(access)?;
+        let (guarantee, subscriptions) =
+            (broker.guarantee(), Subscriptions::new(filters, broker.version)?);
+        Ok(Self { intake: Arc::new(MqttIntake::new(broker, subscriptions)), guarantee, shape })
     }
 }
 
@@ -98,7 +92,7 @@ impl JournalReader {
         }
 
         let records = records.finish();
-        let decoded = refuse(self.decoder.decode(&records).map_err(crate::format_fault)?, refused)?;
+        let decoded = refuse(self.decoder.decode(&records).map_err(format_fault)?, refused)?;
         let topics = || (0..entries.len()).map(|record| &fetch.lane(record).name);
         let rows = self.shape.rows(&decoded, |metadata| match metadata {
             Metadata::Topic => Arc::new(StringArray::from_iter_values(topics())),

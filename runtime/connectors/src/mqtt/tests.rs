@@ -5,24 +5,27 @@ use std::sync::Arc;
 use millrace_dataflow::{Context, Progress, Source};
 use serde_json::json;
 
-use super::broker::{Broker, parse_qos};
+use super::broker::Broker;
 use super::entry::Envelope;
-use super::subscriptions::{Delivery, Subscriptions};
-use super::topic::{filter_objection, matches, topic_objection};
-use super::{MqttSource, MqttSourceSettings};
+use super::link::Delivery;
+use super::subscriptions::Subscriptions;
+use super::topic::{filter_objection, matches, topic_objection, without_overlaps};
+use super::{MqttAccess, MqttSource, MqttVersion};
 use crate::Metadata;
 use crate::testing::{Journaled, PATIENCE, as_json, context, partitions, row_shape};
 
-#[test]
-fn credentials_are_decoded_and_never_shown() {
-    let broker = Broker::parse("mqtt://me:p%40ss@broker").unwrap();
-    assert_eq!(broker.to_string(), "the MQTT broker at broker:1883");
-    let login = broker.options("id".into()).credentials().unwrap();
-    assert_eq!((&*login.username, &*login.password), ("me", "p@ss"));
+fn access(url: &str, qos: i64) -> MqttAccess {
+    MqttAccess { url: url.to_owned(), version: MqttVersion::V5, qos, secret: None }
+}
 
-    for url in ["mqtts://me:hunter2@b", "me:hunter2@b", "mqtt://me:hunter2/x@b", "mqtt://b/hunter2"]
-    {
-        let error = Broker::parse(url).err().expect(url);
+#[test]
+fn credentials_are_never_shown() {
+    let shown = |url| Broker::new(access(url, 1)).unwrap().to_string();
+    assert_eq!(shown("mqtt://me:p%40ss@broker"), "the MQTT broker at broker:1883");
+    assert_eq!(shown("mqtts://broker"), "the MQTT broker at broker:8883");
+
+    for url in ["ws://me:hunter2@b", "me:hunter2@b", "mqtt://me:hunter2/x@b", "mqtt://b/hunter2"] {
+        let error = Broker::new(access(url, 1)).err().expect(url);
         assert!(error.field == "url" && !error.message.contains("hunter2"), "{error}");
     }
 }
@@ -30,7 +33,7 @@ fn credentials_are_decoded_and_never_shown() {
 #[test]
 fn qos_is_zero_one_or_two() {
     assert_eq!(
-        [-1, 0, 2, 3, 257].map(|qos| parse_qos(qos).is_ok()),
+        [-1, 0, 2, 3, 257].map(|qos| Broker::new(access("mqtt://b", qos)).is_ok()),
         [false, true, true, false, false]
     );
 }
@@ -71,7 +74,8 @@ fn topics_that_a_broker_would_drop_us_for_are_refused() {
 }
 
 fn subscribed(filters: &[&str]) -> (Subscriptions, Vec<usize>) {
-    let subscriptions = Subscriptions::new(filters.iter().map(|&f| f.into()).collect()).unwrap();
+    let subscriptions =
+        Subscriptions::new(filters.iter().map(|&f| f.into()).collect(), MqttVersion::V5).unwrap();
     let ids = Vec::from_iter(subscriptions.iter().map(|(_, id)| id));
     assert!(ids.iter().all(|id| (1..1 << 28).contains(id)));
     (subscriptions, ids)
@@ -108,6 +112,51 @@ fn an_edit_of_the_filters_neither_loses_nor_repeats() {
     );
 }
 
+/// All paths of one to three of these levels.
+fn paths(levels: &[&str]) -> Vec<String> {
+    let longer = |paths: &Vec<String>| {
+        Some(paths.iter().flat_map(|p| levels.iter().map(move |l| format!("{p}/{l}"))).collect())
+    };
+    let shortest = levels.iter().map(|&level| level.to_owned()).collect();
+    std::iter::successors(Some(shortest), longer).take(3).flatten().collect()
+}
+
+#[test]
+fn without_overlaps_each_wanted_topic_matches_exactly_one_filter() {
+    let topics = paths(&["a", "b", "$c"]);
+    let mut filters = paths(&["a", "$c", "+", "#"]);
+    filters.retain(|filter| filter_objection(filter).is_none());
+    for (first, second) in filters.iter().flat_map(|a| filters.iter().map(move |b| (a, b))) {
+        let wanted = [first.clone(), "+/b".to_owned(), second.clone()];
+        let apart = without_overlaps(&wanted);
+        for topic in &topics {
+            let count = |all: &[String]| all.iter().filter(|it| matches(it, topic)).count();
+            let allowed = count(&wanted).min(1)..=1;
+            assert!(allowed.contains(&count(&apart)), "{topic} in {apart:?} for {wanted:?}");
+        }
+    }
+    assert_eq!(without_overlaps(&["a/+".into(), "b/#".into()]), ["a/+", "b/#"]);
+}
+
+#[test]
+fn an_old_session_of_version_3_takes_retained_messages_only_if_some_were_left_over() {
+    let takes = |has_session, before_answer: bool, is_resent| {
+        let mut subscriptions = Subscriptions::new(vec!["#".into()], MqttVersion::V3).unwrap();
+        let retained = Delivery { topic: "a".into(), is_retained: true, ..Delivery::default() };
+        subscriptions.begin(has_session);
+        if !before_answer {
+            subscriptions.note_answer();
+        }
+        let first = subscriptions.admit(Delivery { is_resent, ..retained.clone() }).is_some();
+        subscriptions.note_answer();
+        [first, subscriptions.admit(retained).is_some()]
+    };
+    assert_eq!(takes(false, false, false), [true, true]);
+    assert_eq!(takes(true, false, false), [false, false]);
+    assert_eq!(takes(true, true, false), [true, true]);
+    assert_eq!(takes(true, false, true), [true, true]);
+}
+
 #[test]
 fn the_journal_becomes_rows_with_a_lane_for_each_topic() {
     let mut large = br#"{"n":9}"#.to_vec();
@@ -116,8 +165,8 @@ fn the_journal_becomes_rows_with_a_lane_for_each_topic() {
         [("a", b"{}"), ("a", br#"{"n":1}"#), ("b", &large), ("b", br#"{"n":2}"#), ("a", b"?")];
     let entries = messages.map(|(topic, payload)| Envelope::seal(topic, 5, payload).unwrap());
     let context = Context { host: Arc::new(Journaled(entries.into())), ..context() };
-    let settings = MqttSourceSettings { url: "mqtt://b".into(), topics: vec!["#".into()], qos: 1 };
-    let source = MqttSource::new(settings, row_shape(&[Metadata::Topic])).unwrap();
+    let shape = row_shape(&[Metadata::Topic]);
+    let source = MqttSource::new(access("mqtt://b", 1), vec!["#".into()], shape).unwrap();
     let mut reader = source.open(&context, &partitions(&source, &[json!(1)])).unwrap();
 
     let fetched = reader.read(PATIENCE).unwrap().unwrap();

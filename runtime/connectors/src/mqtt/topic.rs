@@ -1,6 +1,6 @@
 //! The rules for topics and topic filters.
 
-use rumqttc::v5::mqttbytes::{has_wildcards, valid_filter};
+use rumqttc::{has_wildcards, valid_filter};
 
 /// Mosquitto drops a client that goes deeper.
 const MAX_LEVELS: usize = 200;
@@ -54,4 +54,39 @@ pub(super) fn matches(filter: &str, topic: &str) -> bool {
         }
     }
     levels.next().is_none()
+}
+
+/// Filters that match all that these do, and maybe more, of which no two match the same topic.
+pub(super) fn without_overlaps(filters: &[String]) -> Vec<String> {
+    let mut apart: Vec<String> = Vec::new();
+    for filter in filters {
+        let mut filter = filter.clone();
+        while let Some((index, wider)) =
+            apart.iter().enumerate().find_map(|(i, other)| Some((i, cover(&filter, other)?)))
+        {
+            apart.remove(index);
+            filter = wider;
+        }
+        apart.push(filter);
+    }
+    apart
+}
+
+/// One filter for the topics of both, if they have any in common.
+fn cover(a: &str, b: &str) -> Option<String> {
+    // No wildcard matches a first level that starts with `$`.
+    if a.starts_with('$') != b.starts_with('$') {
+        return None;
+    }
+    let (mut a, mut b, mut levels) = (a.split('/'), b.split('/'), Vec::new());
+    while levels.last() != Some(&"#") {
+        levels.push(match (a.next(), b.next()) {
+            (None, None) => break,
+            (Some("#"), _) | (_, Some("#")) => "#",
+            (Some("+"), Some(_)) | (Some(_), Some("+")) => "+",
+            (Some(a), Some(b)) if a == b => a,
+            _ => return None,
+        });
+    }
+    Some(levels.join("/"))
 }

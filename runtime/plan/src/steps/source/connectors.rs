@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use millrace_connectors::{KafkaSource, KafkaSourceSettings, Start, ValuesSource};
-use millrace_connectors::{MqttSource, MqttSourceSettings};
+use millrace_connectors::{KafkaSource, KafkaSourceSettings, MqttSource, Start, ValuesSource};
 use millrace_crds as spec;
 use millrace_formats::{Format, parse_timestamp};
 
 use super::{Connector, Declared};
 use crate::error::{At, Result};
-use crate::steps::settings::{kafka_properties, mqtt_qos};
+use crate::steps::settings::{kafka_access, mqtt_access};
 
 pub(super) fn values(declared: &Declared, values: &[spec::AnyValue], at: &At) -> Result<Connector> {
     if declared.source.format.is_some() || declared.source.csv.is_some() {
@@ -43,12 +42,12 @@ pub(super) fn kafka(declared: &Declared, kafka: &spec::KafkaSource, at: &At) -> 
         Some("latest") => true,
         Some(_) => return Err(at.key("until").error("write `latest`, or remove it to read on")),
     };
+    let spec::KafkaSource { brokers, secret_ref, properties, .. } = kafka;
     let settings = KafkaSourceSettings {
-        brokers: bindings.texts(&kafka.brokers, &at.key("brokers"))?,
+        access: kafka_access(declared.site, brokers, secret_ref.as_ref(), properties, at)?,
         topics: bindings.texts(&kafka.topics, &at.key("topics"))?,
         start,
         until_latest,
-        properties: kafka_properties(&kafka.properties, bindings, at)?,
     };
     let ((format, decoded), at) = (declared.format(None)?, at.clone());
     Ok(Connector {
@@ -63,12 +62,9 @@ pub(super) fn kafka(declared: &Declared, kafka: &spec::KafkaSource, at: &At) -> 
 }
 
 pub(super) fn mqtt(declared: &Declared, mqtt: &spec::MqttSource, at: &At) -> Result<Connector> {
-    let bindings = declared.site.bindings;
-    let settings = MqttSourceSettings {
-        url: bindings.text(&mqtt.url, &at.key("url"))?,
-        topics: bindings.texts(&mqtt.topics, &at.key("topics"))?,
-        qos: mqtt_qos(mqtt.qos.as_ref(), bindings, at)?,
-    };
+    let (site, spec::MqttSource { url, topics, version, qos, secret_ref }) = (declared.site, mqtt);
+    let access = mqtt_access(site, url, version.as_ref(), qos.as_ref(), secret_ref.as_ref(), at)?;
+    let filters = site.bindings.texts(topics, &at.key("topics"))?;
     let ((format, decoded), at) = (declared.format(None)?, at.clone());
     Ok(Connector {
         name: "mqtt",
@@ -76,7 +72,8 @@ pub(super) fn mqtt(declared: &Declared, mqtt: &spec::MqttSource, at: &At) -> Res
         decoded,
         offers: MqttSource::METADATA,
         open: Box::new(move |shape| {
-            Ok(Arc::new(at.check_settings(MqttSource::new(settings.clone(), shape))?))
+            let source = MqttSource::new(access.clone(), filters.clone(), shape);
+            Ok(Arc::new(at.check_settings(source)?))
         }),
     })
 }

@@ -4,18 +4,20 @@ mod connectors;
 mod event_time;
 mod file;
 mod generate;
+mod metadata;
 mod values;
 
 use std::sync::Arc;
 
 use arrow::datatypes::{Field, Schema, SchemaRef};
-use millrace_connectors::{Metadata, RowShape};
+use millrace_connectors::{Metadata, RowShape, StampTombstones};
 use millrace_crds as spec;
 use millrace_dataflow::{OperatorFactory, Reading, Source, Timing, Work};
 use millrace_formats::{Decoding, Format};
-use millrace_sql::{parse_schema, suggestion};
+use millrace_sql::parse_schema;
 
 use self::event_time::Clock;
+use self::metadata::{MetadataColumns, UsedMetadata};
 use super::format::{self, Stated};
 use super::{Site, routing};
 use crate::draft::{Built, Demand, Names, Operation, indices_of, narrow};
@@ -62,16 +64,19 @@ pub(super) fn add(site: &mut Site, source: &spec::Source, at: &At) -> Result<()>
         Kind::Kafka(kafka) => connectors::kafka(&declared, kafka, &kind_at),
         Kind::Mqtt(mqtt) => connectors::mqtt(&declared, mqtt, &kind_at),
     }?;
-    let metadata = metadata_columns(source, &connector, &at.key("metadata"))?;
-    // What a schema says of how a column is written concerns the decoder alone.
-    let plain = |field: &Arc<Field>| Field::new(field.name(), field.data_type().clone(), true);
+    let metadata = MetadataColumns::new(&declared, &connector)?;
     let columns = connector.decoded.fields().iter().map(plain);
-    let columns = columns.chain(metadata.iter().map(|(field, _)| field.clone()));
+    let columns = columns.chain(metadata.fields());
     let schema = Arc::new(Schema::new(columns.collect::<Vec<_>>()));
     let clock = Clock::new(site, source, &schema, at)?;
     let decoded = Decoded { connector, metadata, schema, clock, at: at.clone() };
     site.add_node(decoded, site.place.clone(), Vec::new());
     Ok(())
+}
+
+/// What a schema says of how a column is written concerns the decoder alone.
+fn plain(field: &Arc<Field>) -> Field {
+    Field::new(field.name(), field.data_type().clone(), true)
 }
 
 /// The settings that stand beside a connector.
@@ -96,41 +101,9 @@ impl Declared<'_> {
     }
 }
 
-fn metadata_columns(
-    source: &spec::Source,
-    connector: &Connector,
-    at: &At,
-) -> Result<Vec<(Field, Metadata)>> {
-    let column = |(name, asked): (&String, &spec::Metadata)| {
-        let metadata = match asked {
-            spec::Metadata::Topic => Metadata::Topic,
-            spec::Metadata::Key => Metadata::Key,
-            spec::Metadata::Partition => Metadata::Partition,
-            spec::Metadata::Offset => Metadata::Offset,
-            spec::Metadata::Timestamp => Metadata::Timestamp,
-            spec::Metadata::Payload => Metadata::Payload,
-            spec::Metadata::File => Metadata::File,
-        };
-        if !connector.offers.contains(&metadata) {
-            let spelt = |metadata: &Metadata| format!("{metadata:?}").to_lowercase();
-            let offers: Vec<_> = connector.offers.iter().map(spelt).collect();
-            let hint = suggestion("", offers.iter().map(String::as_str));
-            let reason = format!("`{}` offers no `{}`{hint}", connector.name, spelt(&metadata));
-            return Err(at.key(name).error(reason));
-        }
-        if connector.decoded.column_with_name(name).is_some() {
-            return Err(at
-                .key(name)
-                .error("the records have this column too; leave it out of `schema`"));
-        }
-        Ok((Field::new(name, metadata.data_type(), true), metadata))
-    };
-    source.metadata.iter().map(column).collect()
-}
-
 struct Decoded {
     connector: Connector,
-    metadata: Vec<(Field, Metadata)>,
+    metadata: MetadataColumns,
     /// The decoded columns, then the metadata.
     schema: SchemaRef,
     clock: Option<Clock>,
@@ -152,14 +125,22 @@ impl Operation for Decoded {
         used.extend(self.clock.iter().flat_map(Clock::reads).map(String::from));
         let decoding =
             Decoding::new(format.clone(), decoded.clone().into(), &indices_of(decoded, &used));
-        let metadata = self.metadata.iter().filter(|(field, _)| used.contains(field.name()));
-        let output = narrow(&self.schema, &used);
-        let source = open(RowShape {
-            decoding: self.at.key("schema").check(decoding)?,
-            metadata: metadata.map(|(_, metadata)| *metadata).collect(),
-            schema: output.clone(),
-        })?;
-        built(name, source, Vec::new(), output, self.clock.as_ref(), demand)
+        let decoding = self.at.key("schema").check(decoding)?;
+        let UsedMetadata { fields, metadata, keys } = self.metadata.used(&used);
+        let mut columns = Vec::from_iter(narrow(decoded, &used).fields().iter().map(plain));
+        let tombstones = metadata.iter().position(|it| *it == Metadata::Tombstone);
+        let tombstones = tombstones.map(|index| columns.len() + index);
+        columns.extend(fields);
+        let output = Arc::new(Schema::new(columns));
+
+        let source = open(RowShape { decoding, keys, metadata, schema: output.clone() })?;
+        let mut built = built(name, source, Vec::new(), output, self.clock.as_ref(), demand)?;
+        if let (Work::Source(reading), Some(column)) = (&mut built.work, tombstones)
+            && let Some(stamp) = reading.preparations.pop()
+        {
+            reading.preparations.push(Arc::new(StampTombstones { stamp, column }));
+        }
+        Ok(built)
     }
 }
 

@@ -1,10 +1,11 @@
 //! The operation `sink`: a projection that computes each message's parts, and a connector.
 
+mod connectors;
+
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Schema, SchemaRef};
-use millrace_connectors::{DiscardSink, KafkaSink, KafkaSinkSettings, MessageShape};
-use millrace_connectors::{MqttSink, MqttSinkSettings, PrintSink, Topic};
+use arrow::datatypes::{Schema, SchemaRef};
+use millrace_connectors::{DiscardSink, PrintSink};
 use millrace_crds as spec;
 use millrace_dataflow::{Sink, Work};
 use millrace_formats::Encoding;
@@ -12,7 +13,6 @@ use millrace_sql::{Expression, schema_of};
 
 use super::format::{self, Destination};
 use super::select::Projection;
-use super::settings::{kafka_properties, mqtt_qos};
 use super::{Site, file_sink};
 use crate::draft::{Built, Demand, Names, Operation, names_of};
 use crate::error::{At, Result};
@@ -23,6 +23,7 @@ enum Kind<'a> {
     File(&'a spec::FileSink),
     Kafka(&'a spec::KafkaSink),
     Mqtt(&'a spec::MqttSink),
+    Http(&'a spec::HttpSink),
 }
 
 pub(super) fn add(site: &mut Site, sink: &spec::Sink, at: &At) -> Result<()> {
@@ -32,6 +33,7 @@ pub(super) fn add(site: &mut Site, sink: &spec::Sink, at: &At) -> Result<()> {
         ("file", sink.file.as_ref().map(Kind::File)),
         ("kafka", sink.kafka.as_ref().map(Kind::Kafka)),
         ("mqtt", sink.mqtt.as_ref().map(Kind::Mqtt)),
+        ("http", sink.http.as_ref().map(Kind::Http)),
     ])?;
     let columns = match &sink.value {
         Some(value) => vec![at.key("value").check(site.scope()?.expression(value))?],
@@ -46,6 +48,7 @@ pub(super) fn add(site: &mut Site, sink: &spec::Sink, at: &At) -> Result<()> {
         }
         Kind::Kafka(kafka) => Arc::new(parts.kafka(kafka, &kind_at)?),
         Kind::Mqtt(mqtt) => Arc::new(parts.mqtt(mqtt, &kind_at)?),
+        Kind::Http(http) => Arc::new(parts.http(http, &kind_at)?),
     };
     let columns = parts.columns;
     let writing = Writing { connector, input: schema_of(&columns) };
@@ -63,63 +66,8 @@ struct Parts<'a> {
 }
 
 impl Parts<'_> {
-    fn kafka(&mut self, kafka: &spec::KafkaSink, at: &At) -> Result<KafkaSink> {
-        let mut shape = self.messages(kafka.topic.as_ref(), kafka.topic_from.as_ref(), at)?;
-        if let Some(key) = &kafka.key {
-            let mut key = at.key("key").check(self.site.scope()?.expression(key))?;
-            if *key.data_type() != DataType::Binary {
-                key = key.cast(DataType::Utf8);
-            }
-            shape.key = Some(self.add_column(key.cast(DataType::Binary), "message key"));
-        }
-        let settings = KafkaSinkSettings {
-            brokers: self.site.bindings.texts(&kafka.brokers, &at.key("brokers"))?,
-            properties: kafka_properties(&kafka.properties, self.site.bindings, at)?,
-        };
-        at.check_settings(KafkaSink::new(settings, shape))
-    }
-
-    fn mqtt(&mut self, mqtt: &spec::MqttSink, at: &At) -> Result<MqttSink> {
-        let shape = self.messages(mqtt.topic.as_ref(), mqtt.topic_from.as_ref(), at)?;
-        let settings = MqttSinkSettings {
-            url: self.site.bindings.text(&mqtt.url, &at.key("url"))?,
-            qos: mqtt_qos(mqtt.qos.as_ref(), self.site.bindings, at)?,
-            retain: mqtt.retain.unwrap_or(false),
-        };
-        at.check_settings(MqttSink::new(settings, shape))
-    }
-
     fn encoding(&self, destination: Destination) -> Result<Encoding> {
         format::writing(self.site, self.sink, schema_of(&self.columns), destination, self.at)
-    }
-
-    fn messages(
-        &mut self,
-        topic: Option<&String>,
-        topic_from: Option<&String>,
-        at: &At,
-    ) -> Result<MessageShape> {
-        let (setting, at) = at.exactly_one([("topic", topic), ("topicFrom", topic_from)])?;
-        let fixed = topic.map(|_| self.site.bindings.text(setting, &at)).transpose()?;
-        let encoding = self.encoding(Destination::Messages(fixed.as_deref()))?;
-        let value_columns = self.columns.len();
-        let topic = match fixed {
-            Some(fixed) => Topic::Fixed(fixed),
-            None => {
-                let topic = at.check(self.site.scope()?.expression(setting))?;
-                Topic::Column(self.add_column(topic.cast(DataType::Utf8), "message topic"))
-            }
-        };
-        Ok(MessageShape { encoding, value_columns, topic, key: None })
-    }
-
-    fn add_column(&mut self, column: Expression, name: &str) -> usize {
-        let mut name = name.to_owned();
-        while self.columns.iter().any(|other| other.name() == name) {
-            name.push('_');
-        }
-        self.columns.push(column.named(name));
-        self.columns.len() - 1
     }
 }
 
