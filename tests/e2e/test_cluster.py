@@ -15,9 +15,10 @@ from support.cluster import (
     CommandFailed,
     Object,
     eventually,
+    execute,
     name_of,
 )
-from support.program import ROOT
+from support.program import ROOT, Millrace
 
 TICKS = [
     {"name": "ticks", "source": {"generate": {"every": "100ms"}}},
@@ -479,3 +480,39 @@ def test_an_edit_brings_in_files_and_secrets_and_shows_no_value(
         *(cluster.kubectl("logs", name_of(pod)) for pod in cluster.pods("salted")),
     ]
     assert not any(salt in text for text in shown)
+
+
+def test_one_file_logs_in_to_a_broker_here_and_there(millrace: Millrace, cluster: Cluster) -> None:
+    passwords = millrace.folder / "passwords"
+    execute("mosquitto_passwd", "-b", "-c", passwords, "ada", "hunter2")
+    with Mosquitto(cluster.host, [f"password_file {passwords}"]) as broker:
+        access = {"url": broker.url, "secretRef": {"name": "$(login)"}}
+        relay = [
+            {"name": "in", "source": {"mqtt": access | {"topics": ["in"]}, "format": "raw"}},
+            {"name": "out", "sink": {"mqtt": access | {"topic": "out"}, "format": "raw"}},
+        ]
+        manifest = job(
+            "relay",
+            composites={"relay": {"parameters": {"login": {}}, "steps": relay}},
+            steps=[{"name": "all", "use": {"composite": "relay", "with": {"login": "ada"}}}],
+        )
+        login = {"username": "ada", "password": "hunter2"}
+        secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "ada"}}
+        file = millrace.folder / "job.yaml"
+        file.write_text(yaml.safe_dump_all([manifest, secret | {"stringData": login}]))
+
+        def relays(run: int) -> None:
+            broker.await_subscriptions(run)
+            with broker.subscribe("out") as inbox:
+                broker.publish("in", [f"run {run}"])
+                assert inbox.read_first(1)[0].payload == f"run {run}".encode()
+
+        process = millrace.start(file)
+        relays(1)
+        process.interrupt()
+        cluster.kubectl("apply", "-f", str(file))
+        relays(2)
+        cluster.kubectl("delete", "-f", str(file))
+        await_gone(cluster, "relay")
+        connections = [line for line in broker.log().splitlines() if " as millrace-" in line]
+    assert len(connections) >= 4 and all("u'ada'" in line for line in connections)

@@ -208,5 +208,5 @@ def test_a_secret_address_is_in_no_log(millrace: Millrace) -> None:
             with_secret(millrace, f"{{name: in, source: {source}}}, {OUT}", address)
         )
         process.await_log("[secret]")
-        process.kill()
+        process.interrupt()
     assert_concealed(millrace, address)
