@@ -57,6 +57,10 @@ def numbers(millrace: Millrace) -> list[int]:
     return [row["n"] for row in millrace.written("out")]
 
 
+def await_number(millrace: Millrace, running: Process, number: int) -> None:
+    running.wait_until(f"the row {number}", lambda: number in numbers(millrace))
+
+
 def test_a_directory_may_mix_compressions_and_a_file_may_have_several_members(
     millrace: Millrace,
 ) -> None:
@@ -88,9 +92,9 @@ def test_a_killed_job_resumes_within_a_file(millrace: Millrace, name: str) -> No
     count = 100_000
     (millrace.folder / name).write_bytes(WRITERS[name](range(count)))
     job = copying(reading(name), OUT, {"throttle": "20000/s"}, {"filter": "n % 7 = 0"})
-    for reached in 8_000, 28_000:
+    for reached in 7_000, 28_000:
         running = millrace.start(job)
-        running.wait_until("some rows", lambda n=reached: len(numbers(millrace)) > n / 7)
+        await_number(millrace, running, reached)
         running.kill()
     assert len(numbers(millrace)) < count // 7
     millrace.run(job.replace("20000/s", "2000000/s"))
@@ -129,10 +133,6 @@ def inbox(millrace: Millrace) -> Path:
 
 def watching(settle: str = "50ms") -> str:
     return copying(reading("in", watch=True, settle=settle) | {"format": "csv"}, OUT)
-
-
-def await_number(millrace: Millrace, running: Process, number: int) -> None:
-    running.wait_until(f"the row {number}", lambda: number in numbers(millrace))
 
 
 def drop(inbox: Path, name: str, content: bytes) -> None:

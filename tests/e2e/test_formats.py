@@ -308,7 +308,7 @@ def test_parquet_columns_that_are_not_used_are_not_read(millrace: Millrace) -> N
     content = bytearray(parquet_file(pa.table({"a": ["x"] * 5, "b": range(5)})))
     chunk = pq.read_metadata(io.BytesIO(content)).row_group(0).column(0)
     content[4 : 4 + chunk.total_compressed_size] = b"\xff" * chunk.total_compressed_size
-    source = from_file(millrace, "in.parquet", content, schema="a string, b int")
+    source = from_file(millrace, "in.parquet", bytes(content), schema="a string, b int")
     for compute, expected in ("sum(b)", 10), ("count(*)", 5):
         step = {"aggregate": {"window": {"tumbling": "1000d"}, "compute": f"{compute} as n"}}
         assert [row["n"] for row in millrace.run(copying(source, PRINT, step)).rows] == [expected]

@@ -3,6 +3,7 @@
 import base64
 import json
 import secrets
+import socket
 import struct
 
 import pytest
@@ -93,6 +94,18 @@ def test_a_registry_that_is_down_delays_rows_and_rejects_none(
     assert millrace.dead_letters() == []
 
 
+def test_a_registry_that_does_not_answer_is_reported(
+    millrace: Millrace, mosquitto: Mosquitto
+) -> None:
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{deaf.getsockname()[1]}/"
+        sink = {"mqtt": {"url": mosquitto.url, "topic": "out"}, "avro": {"registry": {"url": url}}}
+        running = millrace.start(copying({"values": [{"id": 1}]}, sink))
+        running.await_log(f"the schema registry at {url} does not answer")
+        assert "trying again" in running.kill().stderr
+
+
 def test_an_avro_sink_registers_what_it_derives_with_the_credentials_of_its_secret(
     millrace: Millrace, mosquitto: Mosquitto, registry: Registry, topic: str
 ) -> None:
@@ -156,6 +169,7 @@ def test_protobuf_is_read_by_name_or_by_the_numbers_of_a_given_schema(
     millrace: Millrace, mosquitto: Mosquitto, registry: Registry, topic: str
 ) -> None:
     def message(text: str, name: str, indexes: bytes, **fields: object) -> bytes:
+        """As Java's serializer writes it, which registers text where Python's has a descriptor."""
         [(file, units)] = UNITS.items()
         registry.client.register_schema(file, Schema(units, "PROTOBUF"))
         schema = Schema(text, "PROTOBUF", [SchemaReference(file, file, 1)])
@@ -163,10 +177,12 @@ def test_protobuf_is_read_by_name_or_by_the_numbers_of_a_given_schema(
         kind = proto_class(millrace.folder, name, text, UNITS)
         return header + indexes + kind(**fields).SerializeToString()
 
+    newest = proto_class(millrace.folder, "lab.Batch.Reading", NEW, UNITS)
+    serialize = ProtobufSerializer(newest, registry.client)
     messages = [
         message(OLD, "lab.Ping", b"\0", id=9),
         message(OLD, "lab.Batch.Reading", b"\4\2\2", id=1, temp=1.5),
-        message(NEW, "lab.Batch.Reading", b"\4\2\2", id=2**40, degrees=2.5, unit="F"),
+        serialize(newest(id=2**40, degrees=2.5, unit="F"), of_values(f"{topic}-python")),
     ]
     protobuf = {"registry": {"url": registry.url}}
     running = listening(
@@ -196,7 +212,7 @@ def test_a_protobuf_sink_writes_what_confluents_serializer_does(
         [payload] = [message.payload for message in inbox.read(1, quiet=0)]
 
     stored = registry.client.get_latest_version(f"{topic}-value")
-    assert [reference.subject for reference in stored.schema.references] == list(UNITS)
+    assert [reference.subject for reference in stored.schema.references or []] == list(UNITS)
     assert payload[:5] == struct.pack(">bI", 0, stored.schema_id)
     kind = proto_class(millrace.folder, name, NEW, UNITS)
     assert ProtobufDeserializer(kind)(payload, of_values(topic)) == kind(id=7)

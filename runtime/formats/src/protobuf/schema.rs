@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use foldhash::HashMap;
+use prost::Message;
+use prost_reflect::prost_types::FileDescriptorProto;
 use prost_reflect::{FieldDescriptor, FileDescriptor, MessageDescriptor};
 use protox::file::{File, FileResolver, GoogleFileResolver};
 use protox::{Compiler, Error};
@@ -116,6 +119,12 @@ impl FileResolver for Texts {
             "confluent/type/decimal.proto" => include_str!("decimal.proto"),
             _ => return GoogleFileResolver::new().open_file(name),
         };
-        File::from_source(name, text)
+        // Confluent's Python client registers a compiled file, and some registries keep it so.
+        // No text is base64, as any has a space or a semicolon.
+        let Ok(compiled) = BASE64_STANDARD.decode(text) else {
+            return File::from_source(name, text);
+        };
+        let file = FileDescriptorProto::decode(&compiled[..]).map_err(Error::new)?;
+        Ok(FileDescriptorProto { name: Some(name.to_owned()), ..file }.into())
     }
 }
