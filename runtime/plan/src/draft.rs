@@ -11,7 +11,7 @@ use millrace_dataflow::{
 };
 use millrace_sql::type_name;
 
-use crate::error::Result;
+use crate::error::{At, Result};
 
 /// The names of some columns.
 pub(crate) type Names = BTreeSet<String>;
@@ -73,6 +73,11 @@ pub(crate) trait Junction {
     fn asks(&self, inlet: Inlet, demand: &Demand) -> Demand;
 
     fn passage(&self) -> Flow;
+
+    /// Where the step stands, if it pauses an inlet's sources until rows come through another.
+    fn pauses(&self, _: Inlet) -> Option<&At> {
+        None
+    }
 
     /// Builds it for inlets of just the columns that it asks for, in the order that they have there.
     fn assemble(&self, inlets: &[SchemaRef], demand: &Demand) -> Result<Built>;
