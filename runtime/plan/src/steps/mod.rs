@@ -144,6 +144,7 @@ impl<'a> Builder<'a> {
     }
 
     pub fn finish(self) -> Result<Vec<Node>> {
+        operator::refuse_deadlocks(&self.nodes)?;
         draft::finish(&self.nodes)
     }
 
