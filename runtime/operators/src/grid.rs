@@ -5,9 +5,11 @@
 use std::ops::{Range, RangeInclusive};
 use std::time::Duration;
 
+use anyhow::Context;
+use arrow::array::BooleanArray;
 use arrow::array::timezone::Tz;
 use chrono::{DateTime, NaiveDate, Offset, TimeDelta, TimeZone};
-use millrace_dataflow::{Time, nanos};
+use millrace_dataflow::{Batch, Output, Rejection, Result, Time, nanos};
 
 const HOUR: i64 = 3_600_000_000_000;
 
@@ -55,6 +57,44 @@ impl Grid {
         let pane = greatest_common_divisor(self.pane, nanos(span));
         let (size, every) = (self.size * (self.pane / pane), self.every * (self.pane / pane));
         (Self { pane, size, every, ..self }, nanos(span) / pane)
+    }
+
+    /// The most panes that always lie in the same windows, from any multiple of that number on.
+    pub(crate) fn stride(&self) -> i64 {
+        greatest_common_divisor(self.size, self.every)
+    }
+
+    /// Whether the last window of a pane has closed by the boundary `reached`.
+    pub(crate) fn is_expired(&self, pane: Pane, reached: Pane) -> bool {
+        self.expiry(pane) <= reached
+    }
+
+    /// Rejects the rows whose last window `watermark` has closed, and gives the others.
+    pub(crate) fn without_late_rows(
+        &self,
+        batch: Batch,
+        watermark: Time,
+        output: &mut Output,
+    ) -> Result<Batch> {
+        let times = batch.times.as_ref().context("the rows have no times")?.values();
+        if times.iter().all(|&time| time >= watermark) {
+            return Ok(batch);
+        }
+        let (panes, reached) = (self.panes_of(times), self.reached(watermark));
+        let is_open = BooleanArray::from_iter(panes.iter().map(|&p| !self.is_expired(p, reached)));
+        for row in (!is_open.values()).set_indices() {
+            output.rejected.push(Rejection::of_row(&batch, row, self.late(panes[row])));
+        }
+        Ok(batch.filter(&is_open)?)
+    }
+
+    /// Why a row of an expired pane is rejected.
+    pub(crate) fn late(&self, pane: Pane) -> String {
+        format!(
+            "the row is late: its window, from {}, has been emitted; a longer `eventTime.lag` \
+             would have waited for it",
+            DateTime::from_timestamp_nanos(self.start_of(*self.holding(pane).end())).naive_utc()
+        )
     }
 
     /// Whether each pane is a window.

@@ -91,7 +91,7 @@ struct Holding {
 }
 
 impl Holding {
-    fn admit(&mut self, batch: Batch, now: Time, output: &mut Output) -> Result<()> {
+    fn admit(&mut self, batch: &Batch, now: Time, output: &mut Output) -> Result<()> {
         self.wake(now, output)?;
         let passing = match self.release {
             _ if self.backlog.len() > 0 => 0,
@@ -129,7 +129,7 @@ impl Holding {
 
 impl Operator for Holding {
     fn process(&mut self, _: Inlet, batch: Batch, output: &mut Output) -> Result<()> {
-        self.admit(batch, now(), output)
+        self.admit(&batch, now(), output)
     }
 
     fn advance(&mut self, watermark: Time, output: &mut Output) -> Result<()> {
@@ -225,7 +225,7 @@ mod tests {
     fn a_throttle_saves_nothing_up_and_holds_the_watermark() {
         let mut throttle = holding(Release::Spaced(Duration::from_secs(1)), None);
         let output = &mut Output::default();
-        throttle.admit(rows(0..3), 100 * SECOND, output).unwrap();
+        throttle.admit(&rows(0..3), 100 * SECOND, output).unwrap();
         throttle.advance(Time::MAX, output).unwrap();
         assert_eq!((taken(output), throttle.alarm()), (vec![0], Some(101 * SECOND)));
         assert_eq!(throttle.congested_inlets(), [0]);
@@ -244,7 +244,7 @@ mod tests {
             let (mut delay, output, mut came) = (new(), &mut Output::default(), Vec::new());
             for (now, (count, restores)) in (0..).zip(arrivals) {
                 let first = came.len() as i64;
-                delay.admit(rows(first..first + count), now, output).unwrap();
+                delay.admit(&rows(first..first + count), now, output).unwrap();
                 came.extend((0..count).map(|_| now));
                 let due = (0..).zip(&came).filter(|(_, at)| **at + 5 == now).map(|(v, _)| v);
                 prop_assert_eq!(taken(output), Vec::from_iter(due));
@@ -267,7 +267,7 @@ mod tests {
                 let mut queue = holding(Release::WhenTaken, Some(Bound { rows: 6, when_full }));
                 let (output, mut next) = (&mut Output { is_blocked: true, ..Output::default() }, 0);
                 for size in &sizes {
-                    queue.admit(rows(next..next + size), 0, output).unwrap();
+                    queue.admit(&rows(next..next + size), 0, output).unwrap();
                     next += size;
                 }
                 prop_assert!(taken(output).is_empty());

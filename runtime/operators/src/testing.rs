@@ -24,6 +24,12 @@ pub fn config() -> Config {
     }
 }
 
+pub const BY_TIME: crate::Order = crate::Order::Time { has_one_source: false };
+
+pub fn span(nanos: i64) -> std::time::Duration {
+    std::time::Duration::from_nanos(nanos as u64)
+}
+
 pub fn schema(columns: &str) -> SchemaRef {
     parse_schema(columns).unwrap().into()
 }

@@ -8,6 +8,7 @@
 
 mod aggregation;
 mod ambient;
+mod call;
 mod catalog;
 mod checked;
 mod contain;
@@ -17,8 +18,10 @@ mod expression;
 mod functions;
 mod join;
 mod json;
+mod lifting;
 mod names;
 mod operands;
+mod ordering;
 mod over;
 mod precise_sum;
 mod program;
@@ -31,14 +34,16 @@ mod syntax;
 mod tests;
 mod types;
 
-pub use aggregation::*;
+pub use aggregation::{Aggregation, Framing, WINDOW_END, WINDOW_START, describe_all, reads_turns};
+pub use call::{Call, Pick};
 pub use datafusion_common::ScalarValue;
-pub use datafusion_expr::{EmitTo, GroupsAccumulator};
+pub use datafusion_expr::{Accumulator, EmitTo, GroupsAccumulator};
 pub use error::SqlError;
 pub use expression::{Expression, schema_of};
 pub use join::*;
+pub use lifting::turn_fields;
 pub use names::suggestion;
-pub use over::*;
+pub use over::{Over, Preceding};
 pub use program::{Evaluator, Program};
 pub use schema::parse_schema;
 pub use scope::{Parameters, Scope};

@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Float64Array};
 use arrow::datatypes::Float64Type;
-use datafusion_common::Result;
-use datafusion_expr::{EmitTo, GroupsAccumulator};
+use datafusion_common::{Result, ScalarValue};
+use datafusion_expr::{Accumulator, EmitTo, GroupsAccumulator};
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 struct Total {
     sum: Option<f64>,
     error: f64,
@@ -31,10 +31,55 @@ impl Total {
     }
 }
 
-#[derive(Default)]
-pub(crate) struct PreciseSum(Vec<Total>);
+/// The sum of one window.
+#[derive(Debug, Default)]
+pub(crate) struct PreciseSum {
+    total: Total,
+    /// So that a window that has lost all of its values is null again.
+    values: usize,
+}
 
-impl GroupsAccumulator for PreciseSum {
+fn numbers(column: &ArrayRef) -> impl Iterator<Item = f64> {
+    column.as_primitive::<Float64Type>().iter().flatten()
+}
+
+impl Accumulator for PreciseSum {
+    fn update_batch(&mut self, values: &[ArrayRef]) -> Result<()> {
+        self.values += numbers(&values[0]).inspect(|&value| self.total.add(value)).count();
+        Ok(())
+    }
+
+    fn retract_batch(&mut self, values: &[ArrayRef]) -> Result<()> {
+        self.values -= numbers(&values[0]).inspect(|&value| self.total.add(-value)).count();
+        if self.values == 0 {
+            self.total = Total::default();
+        }
+        Ok(())
+    }
+
+    fn merge_batch(&mut self, state: &[ArrayRef]) -> Result<()> {
+        self.total.error += numbers(&state[1]).sum::<f64>();
+        self.update_batch(state)
+    }
+
+    fn state(&mut self) -> Result<Vec<ScalarValue>> {
+        Ok(vec![self.total.sum.into(), self.total.error.into()])
+    }
+
+    fn evaluate(&mut self) -> Result<ScalarValue> {
+        Ok(self.total.value().into())
+    }
+
+    fn size(&self) -> usize {
+        size_of::<Self>()
+    }
+}
+
+/// The sums of many groups.
+#[derive(Default)]
+pub(crate) struct PreciseSums(Vec<Total>);
+
+impl GroupsAccumulator for PreciseSums {
     fn update_batch(
         &mut self,
         values: &[ArrayRef],

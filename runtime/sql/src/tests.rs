@@ -196,11 +196,11 @@ fn an_aggregate_that_would_fail_on_its_first_row_is_refused() {
     for compute in
         ["approx_distinct(x)", "stddev(distinct x)", "grouping(n)", "approx_percentile_cont(x, x)"]
     {
-        assert!(scope.aggregation(&[], compute).is_err(), "{compute}");
+        assert!(scope.aggregation(&[], compute, Default::default()).is_err(), "{compute}");
     }
     let working = "count(distinct n), stddev(x), median(x), corr(x, n), bool_and(n > 0), \
                    min(userId), percentile_cont(0.5) within group (order by x), approx_median(x)";
-    scope.aggregation(&[], working).unwrap();
+    scope.aggregation(&[], working, Default::default()).unwrap();
 }
 
 #[test]

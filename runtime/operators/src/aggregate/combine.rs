@@ -6,14 +6,15 @@ use anyhow::Context;
 use arrow::array::{ArrayRef, BooleanArray, Int64Array};
 use arrow::compute::{filter, not};
 use arrow::datatypes::SchemaRef;
-use millrace_dataflow::{
-    Batch, Channel, Inlet, Operator, OperatorFactory, Output, Rejection, Result,
-};
-use millrace_dataflow::{Segment, Time};
-use millrace_sql::{Evaluator, Program, SqlError};
+use millrace_dataflow::{Batch, Channel, Inlet, Operator, OperatorFactory, Output, Rejection};
+use millrace_dataflow::{Result, Segment, Time};
+use millrace_sql::SqlError;
 
+use super::WindowedAggregation;
 use super::groups::Groups;
-use super::{WindowedAggregation, late};
+use crate::grid::Pane;
+use crate::operands::Evaluating;
+use crate::{Operands, Order};
 
 /// Keeps the table within the processor's cache, and bounds the work that a barrier waits for.
 const MAX_GROUPS: usize = 1 << 16;
@@ -21,21 +22,21 @@ const MAX_GROUPS: usize = 1 << 16;
 /// Turns rows into partial results.
 pub struct Combine {
     aggregation: Arc<WindowedAggregation>,
-    per_row: Program,
-    has_one_source: bool,
+    per_row: Operands,
+    order: Order,
 }
 
 impl Combine {
-    /// The first half of `aggregation`, for rows of `input` that may all come from one source.
+    /// The first half of `aggregation`, for rows of `input`.
     pub fn new(
         aggregation: Arc<WindowedAggregation>,
         input: SchemaRef,
-        has_one_source: bool,
+        order: Order,
     ) -> Result<Self, SqlError> {
         Ok(Self {
-            per_row: Program::new(aggregation.sql.per_row.clone(), input)?,
+            per_row: Operands::new(aggregation.sql.per_row.clone(), input)?,
             aggregation,
-            has_one_source,
+            order,
         })
     }
 }
@@ -44,56 +45,26 @@ impl OperatorFactory for Combine {
     fn open(&self, channel: Channel) -> Result<Box<dyn Operator>> {
         Ok(Box::new(Combining {
             aggregation: self.aggregation.clone(),
-            per_row: self.per_row.evaluator(channel)?,
-            has_one_source: self.has_one_source,
+            per_row: self.per_row.in_channel(channel)?,
+            order: self.order,
             groups: Groups::new(&self.aggregation)?,
-            earliest_window: Time::MAX,
-            watermark: Time::MIN,
+            earliest: Pane::MAX,
+            reached: Pane::MIN,
         }))
     }
 }
 
 struct Combining {
     aggregation: Arc<WindowedAggregation>,
-    per_row: Evaluator,
-    has_one_source: bool,
+    per_row: Evaluating,
+    order: Order,
     groups: Groups,
-    earliest_window: Time,
-    watermark: Time,
+    /// The first pane among them.
+    earliest: Pane,
+    reached: Pane,
 }
 
 impl Combining {
-    fn window_starts(&self, times: &Int64Array) -> Int64Array {
-        // Neighbouring rows mostly share a window, which saves a division for each.
-        let mut window = 0..0;
-        Int64Array::from_iter_values(times.values().iter().map(|time| {
-            if !window.contains(time) {
-                let start = self.aggregation.window_start(*time);
-                window = start..self.aggregation.window_end(start);
-            }
-            window.start
-        }))
-    }
-
-    /// Rejects the rows whose window their own source had closed when it read them.
-    ///
-    /// The second half would too, once that watermark had reached it by every way. Deciding here
-    /// keeps the outcome from depending on that race, and so on the width.
-    fn without_late_rows(&self, batch: Batch, output: &mut Output) -> Result<Batch> {
-        let (Some(origins), Some(times), true) =
-            (&batch.origins, &batch.times, self.has_one_source)
-        else {
-            return Ok(batch);
-        };
-        let first_open = self.aggregation.window_start(origins.source_watermark);
-        let is_open = BooleanArray::from_unary(times, |time| time >= first_open);
-        for row in (!is_open.values()).set_indices() {
-            let reason = late(self.aggregation.window_start(times.value(row)));
-            output.rejected.push(Rejection::of_row(&batch, row, reason));
-        }
-        Ok(batch.filter(&is_open)?)
-    }
-
     /// Sends on, one by one, rows whose window is closed as far as this channel knows.
     ///
     /// Only the second half can tell whether they are late, as a slower channel may still hold
@@ -111,39 +82,40 @@ impl Combining {
             let partials = self.aggregation.layout.shuffle(&full.into_partials()?, None)?;
             output.batches.push(partials.into());
         }
-        self.earliest_window = Time::MAX;
+        self.earliest = Pane::MAX;
         Ok(())
     }
 }
 
 impl Operator for Combining {
     fn process(&mut self, _: Inlet, batch: Batch, output: &mut Output) -> Result<()> {
-        let batch = self.without_late_rows(batch, output)?;
+        let grid = &self.aggregation.grid;
+        let late_before = self.order.late_before(&batch, Time::MIN);
+        let batch = grid.without_late_rows(batch, late_before, output)?;
         if batch.is_empty() {
             return Ok(());
         }
         let (batch, mut columns) = self.per_row.evaluate(batch, &mut output.rejected)?;
-        let starts = self.window_starts(batch.times.as_ref().context("the rows have no times")?);
-        let Some(&earliest) = starts.values().iter().min() else { return Ok(()) };
-        let is_closed = |start| self.aggregation.is_closed(start, self.watermark);
-        let closed = is_closed(earliest).then(|| BooleanArray::from_unary(&starts, is_closed));
-        columns.insert(0, Arc::new(starts));
+        let times = batch.times.as_ref().context("the rows have no times")?;
+        let panes = Int64Array::from(grid.panes_of(times.values()));
+        let Some(&earliest) = panes.values().iter().min() else { return Ok(()) };
+        let is_closed = |pane| grid.is_expired(pane, self.reached);
+        let closed = is_closed(earliest).then(|| BooleanArray::from_unary(&panes, is_closed));
+        columns.insert(0, Arc::new(panes));
 
         if let Some(closed) = closed {
             let only = |rows| columns.iter().map(|c| filter(c, rows)).collect::<Result<_, _>>();
             output.batches.push(self.send_stragglers(&batch.filter(&closed)?, only(&closed)?)?);
             columns = only(&not(&closed)?)?;
         }
-        let open = earliest.max(self.aggregation.window_start(self.watermark));
-        self.earliest_window = self.earliest_window.min(open);
+        self.earliest = self.earliest.min(earliest);
         self.groups.add_rows(columns.remove(0), &columns)?;
         if self.groups.len() >= MAX_GROUPS { self.flush(output) } else { Ok(()) }
     }
 
     fn advance(&mut self, watermark: Time, output: &mut Output) -> Result<()> {
-        self.watermark = watermark;
-        let is_due = self.aggregation.is_closed(self.earliest_window, watermark);
-        if is_due { self.flush(output) } else { Ok(()) }
+        let before = std::mem::replace(&mut self.reached, self.aggregation.grid.reached(watermark));
+        if self.reached > before.max(self.earliest) { self.flush(output) } else { Ok(()) }
     }
 
     fn checkpoint(&mut self, output: &mut Output) -> Result<Vec<Segment>> {
@@ -151,7 +123,7 @@ impl Operator for Combining {
     }
 
     fn restore(&mut self, watermark: Time, _: Vec<arrow::array::RecordBatch>) -> Result<()> {
-        self.watermark = watermark;
+        self.reached = self.aggregation.grid.reached(watermark);
         Ok(())
     }
 }

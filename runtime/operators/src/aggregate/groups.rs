@@ -1,4 +1,4 @@
-//! A hash table from window and key to accumulators.
+//! A hash table from pane and key to accumulators.
 
 use std::hash::BuildHasher;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use crate::state::without_negative_zero;
 pub(super) struct Groups {
     aggregation: Arc<WindowedAggregation>,
     converter: RowConverter,
-    /// The window and key of each group, by group number.
+    /// The pane and key of each group, by group number.
     identities: Rows,
     /// Hashes and group numbers.
     index: HashTable<(u64, usize)>,
@@ -29,7 +29,7 @@ impl Groups {
         let fields = layout.stored.fields()[layout.identity.clone()].iter();
         let converter =
             RowConverter::new(fields.map(|f| SortField::new(f.data_type().clone())).collect())?;
-        let accumulators = aggregation.sql.calls.iter().map(millrace_sql::Call::accumulator);
+        let accumulators = aggregation.sql.calls.iter().map(millrace_sql::Call::for_groups);
         Ok(Self {
             aggregation: aggregation.clone(),
             identities: converter.empty_rows(0, 0),
@@ -54,16 +54,16 @@ impl Groups {
         self.identities.num_rows()
     }
 
-    /// Adds rows to their groups, given their windows and their values of `per_row`.
-    pub fn add_rows(&mut self, window_starts: ArrayRef, values: &[ArrayRef]) -> Result<()> {
-        let groups = self.find_or_insert(&self.identities_of(window_starts, values)?);
+    /// Adds rows to their groups, given their panes and their values of `per_row`.
+    pub fn add_rows(&mut self, panes: ArrayRef, values: &[ArrayRef]) -> Result<()> {
+        let groups = self.find_or_insert(&self.identities_of(panes, values)?);
         self.accumulate(&groups, values)
     }
 
     /// Like [`Self::add_rows`], but gives every row a group of its own.
-    pub fn add_rows_apart(&mut self, window_starts: ArrayRef, values: &[ArrayRef]) -> Result<()> {
+    pub fn add_rows_apart(&mut self, panes: ArrayRef, values: &[ArrayRef]) -> Result<()> {
         let first = self.len();
-        for identity in &self.identities_of(window_starts, values)? {
+        for identity in &self.identities_of(panes, values)? {
             self.identities.push(identity);
         }
         self.accumulate(&Vec::from_iter(first..self.len()), values)
@@ -90,7 +90,7 @@ impl Groups {
         self.aggregation.layout.assemble(self.converter.convert_rows(&self.identities)?, states)
     }
 
-    /// Each group's window start, then its key, then the value of each call.
+    /// Each group's pane, then its key, then the value of each call.
     pub fn into_values(mut self) -> Result<Vec<ArrayRef>> {
         let mut columns = self.converter.convert_rows(&self.identities)?;
         for accumulator in &mut self.accumulators {
@@ -99,9 +99,9 @@ impl Groups {
         Ok(columns)
     }
 
-    fn identities_of(&self, window_starts: ArrayRef, values: &[ArrayRef]) -> Result<Rows> {
+    fn identities_of(&self, panes: ArrayRef, values: &[ArrayRef]) -> Result<Rows> {
         let key = values[..self.aggregation.sql.key_columns].iter().map(without_negative_zero);
-        let columns: Vec<_> = [window_starts].into_iter().chain(key).collect();
+        let columns: Vec<_> = [panes].into_iter().chain(key).collect();
         Ok(self.converter.convert_columns(&columns)?)
     }
 

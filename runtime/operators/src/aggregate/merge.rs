@@ -1,36 +1,37 @@
 //! Merges partial results a range at a time.
 //!
-//! They are sorted by window and key group, so a range holds all there is of its groups. One hash
+//! They are sorted by pane and key group, so a range holds all there is of its groups. One hash
 //! table for millions of keys would miss the processor's cache on every row.
 
 use std::sync::Arc;
 
 use arrow::array::{RecordBatch, UInt32Array};
-use arrow::compute::take_record_batch;
-use millrace_dataflow::{KeyGroup, Result, Time};
+use arrow::compute::{concat_batches, take_record_batch};
+use millrace_dataflow::{KeyGroup, Result};
 
 use super::WindowedAggregation;
 use super::groups::Groups;
-use super::partials::{key_groups_of, window_starts};
+use super::partials::{key_groups_of, panes};
+use crate::grid::Pane;
 
 /// About how many partial results go through one table.
 const RANGE_ROWS: usize = 1 << 14;
 
 /// What partial results are sorted by.
-type Rank = (Time, KeyGroup);
+type Position = (Pane, KeyGroup);
 
-fn ranks(partials: &RecordBatch) -> impl Fn(usize) -> Rank {
-    let (starts, groups) = (window_starts(partials), key_groups_of(partials));
+fn positions(partials: &RecordBatch) -> impl Fn(usize) -> Position {
+    let (starts, groups) = (panes(partials), key_groups_of(partials));
     |row| (starts[row], groups[row])
 }
 
 /// The same partial results, in the order that [`merge`] needs.
 pub(super) fn sorted(partials: RecordBatch) -> Result<RecordBatch> {
     let rows = 0..partials.num_rows();
-    if rows.clone().map(ranks(&partials)).is_sorted() {
+    if rows.clone().map(positions(&partials)).is_sorted() {
         return Ok(partials);
     }
-    let mut order: Vec<_> = rows.map(ranks(&partials)).zip(0_u32..).collect();
+    let mut order: Vec<_> = rows.map(positions(&partials)).zip(0_u32..).collect();
     order.sort_unstable();
     Ok(take_record_batch(
         &partials,
@@ -48,11 +49,11 @@ pub(super) fn merge(
         rest.retain(|part| part.num_rows() > 0);
         // No part gives much more than its share, and at least one gives all of its own.
         let share = RANGE_ROWS.checked_div(rest.len())?;
-        let last = rest.iter().map(|part| ranks(part)(share.min(part.num_rows() - 1))).min()?;
+        let last = rest.iter().map(|part| positions(part)(share.min(part.num_rows() - 1))).min()?;
         let range = rest.iter_mut().map(|part| {
-            let (window, groups) = (window_starts(part), key_groups_of(part));
+            let (starts, groups) = (panes(part), key_groups_of(part));
             let [from, to] =
-                [window.partition_point(|&w| w < last.0), window.partition_point(|&w| w <= last.0)];
+                [starts.partition_point(|&w| w < last.0), starts.partition_point(|&w| w <= last.0)];
             let count = from + groups[from..to].partition_point(|&group| group <= last.1);
             let taken = part.slice(0, count);
             *part = part.slice(count, part.num_rows() - count);
@@ -60,4 +61,13 @@ pub(super) fn merge(
         });
         Some(Groups::of_partials(aggregation, range.filter(|taken| taken.num_rows() > 0)))
     })
+}
+
+/// One partial result for each pane and key of `parts`, sorted as they are.
+pub(super) fn merged(
+    aggregation: &Arc<WindowedAggregation>,
+    parts: &[RecordBatch],
+) -> Result<RecordBatch> {
+    let ranges = merge(aggregation, parts).map(|groups| sorted(groups?.into_partials()?));
+    Ok(concat_batches(&aggregation.layout.stored, &ranges.collect::<Result<Vec<_>>>()?)?)
 }

@@ -1,37 +1,45 @@
-//! Aggregates over tumbling time windows, in two halves.
+//! Aggregates over windows of time, in two halves.
 //!
 //! ```text
-//! rows ─▶ Combine ══ partial results, by key group ══▶ Tumbling ─▶ results
+//! rows ─▶ Combine ══ partial results, by key group ══▶ TimeWindows ─▶ results
 //! ```
 //!
-//! [`Combine`] runs where the rows are and sums them up before they are shuffled. It holds nothing
-//! across a barrier. [`Tumbling`] keeps the partial results until their window closes.
+//! [`Combine`] runs where the rows are and sums them up, by pane and key, before they are shuffled.
+//! It holds nothing across a barrier. [`TimeWindows`] keeps the partial results until the last
+//! window of their pane closes.
 
+mod blocks;
 mod combine;
 mod groups;
 mod merge;
 mod partials;
 mod segments;
 #[cfg(test)]
+mod sliding_tests;
+#[cfg(test)]
 mod tests;
-mod tumbling;
+mod windows;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use arrow::datatypes::SchemaRef;
-use arrow::temporal_conversions::timestamp_ns_to_datetime;
-use millrace_dataflow::{Segment, Time, nanos};
-use millrace_sql::{Aggregation, type_name};
+use millrace_dataflow::Segment;
+use millrace_sql::Aggregation;
 
 pub use combine::Combine;
 use partials::Layout;
-pub use tumbling::Tumbling;
+pub use windows::TimeWindows;
+
+use crate::Grid;
 
 /// What the two halves of an aggregate agree on.
 pub struct WindowedAggregation {
     sql: Aggregation,
-    size: i64,
+    /// With early results, its panes are cut at their ticks too.
+    grid: Grid,
+    /// The panes from one early result to the next.
+    tick: Option<i64>,
     layout: Layout,
 }
 
@@ -39,9 +47,16 @@ impl WindowedAggregation {
     /// The column of a partial result by which it must be routed.
     pub const KEY_GROUP_COLUMN: usize = Segment::KEY_GROUP_COLUMN;
 
-    /// Computes `sql` over back-to-back windows of `size`, which is not zero.
-    pub fn new(sql: Aggregation, size: Duration) -> Arc<Self> {
-        Arc::new(Self { layout: Layout::new(&sql), size: nanos(size), sql })
+    /// Computes `sql` over the windows of `grid`, and early `emit_every` so often.
+    pub fn new(sql: Aggregation, grid: Grid, emit_every: Option<Duration>) -> Arc<Self> {
+        let (grid, tick) = match emit_every {
+            Some(span) => {
+                let (grid, tick) = grid.also_cut_every(span);
+                (grid, Some(tick))
+            }
+            None => (grid, None),
+        };
+        Arc::new(Self { layout: Layout::new(&sql), grid, tick, sql })
     }
 
     /// What is computed.
@@ -53,44 +68,4 @@ impl WindowedAggregation {
     pub fn partial_schema(&self) -> SchemaRef {
         self.layout.shuffled.clone()
     }
-
-    /// Two aggregates with the same signature can continue each other's windows.
-    pub fn signature(&self) -> String {
-        let operands = |columns: std::ops::Range<usize>| {
-            let described = self.sql.per_row[columns].iter();
-            let described = described.map(|e| format!("{e} {}", type_name(e.data_type())));
-            described.collect::<Vec<_>>().join(", ")
-        };
-        let calls = self.sql.calls.iter().map(|call| {
-            let end = call.filter.map_or(call.arguments.end, |filter| filter + 1);
-            format!("{}({})", call.description, operands(call.arguments.start..end))
-        });
-        format!(
-            "tumbling {:?} by ({}) of {}",
-            Duration::from_nanos(self.size.unsigned_abs()),
-            operands(0..self.sql.key_columns),
-            calls.collect::<Vec<_>>().join(", ")
-        )
-    }
-
-    fn window_start(&self, time: Time) -> Time {
-        time.saturating_sub(time.rem_euclid(self.size))
-    }
-
-    fn window_end(&self, start: Time) -> Time {
-        start.saturating_add(self.size)
-    }
-
-    fn is_closed(&self, start: Time, watermark: Time) -> bool {
-        self.window_end(start) <= watermark
-    }
-}
-
-/// Why a row of the window from `start` is rejected.
-fn late(start: Time) -> String {
-    format!(
-        "the row is late: its window, from {}, has been emitted; a longer `eventTime.lag` would \
-         have waited for it",
-        timestamp_ns_to_datetime(start).unwrap_or_default()
-    )
 }

@@ -3,19 +3,21 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, RecordBatch, StringArray, new_null_array};
-use arrow::compute::cast;
+use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch, StringArray, new_null_array};
 use arrow::datatypes::{DataType, Field, Int64Type, Schema, SchemaRef, UInt16Type};
-use millrace_dataflow::{KeyGroup, Rejection, Result, Segment, Time, key_groups};
+use millrace_dataflow::{KeyGroup, Rejection, Result, Segment, key_groups};
 use millrace_sql::Aggregation;
 
-const WINDOW_START: usize = 1;
+use crate::grid::Pane;
+use crate::operands::conform;
 
-/// Key group, window start, key, the state of each call; and when shuffled, origin and record.
+const PANE: usize = 1;
+
+/// Key group, pane, key, the state of each call; and when shuffled, origin and record.
 pub(super) struct Layout {
     pub stored: SchemaRef,
     pub shuffled: SchemaRef,
-    /// The window's start and the key, which together tell groups apart.
+    /// The pane and the key, which together tell groups apart.
     pub identity: Range<usize>,
     /// The state of each call.
     pub states: Vec<Range<usize>>,
@@ -25,7 +27,7 @@ impl Layout {
     pub fn new(sql: &Aggregation) -> Self {
         let mut types = vec![DataType::UInt16, DataType::Int64];
         types.extend(sql.per_row[..sql.key_columns].iter().map(|key| key.data_type().clone()));
-        let identity = WINDOW_START..types.len();
+        let identity = PANE..types.len();
         let mut states = Vec::new();
         for call in &sql.calls {
             states.push(types.len()..types.len() + call.state.len());
@@ -38,12 +40,9 @@ impl Layout {
 
     /// Partial results in their stored form.
     pub fn assemble(&self, identity: Vec<ArrayRef>, states: Vec<ArrayRef>) -> Result<RecordBatch> {
-        let groups: ArrayRef = Arc::new(key_groups(&identity[1..], identity[0].len())?);
-        let columns = [groups].into_iter().chain(identity).chain(states);
-        // An accumulator may name the inner field of a list otherwise than its function declares.
-        let columns =
-            columns.zip(self.stored.fields()).map(|(c, field)| cast(&c, field.data_type()));
-        Ok(RecordBatch::try_new(self.stored.clone(), columns.collect::<Result<_, _>>()?)?)
+        let len = identity[0].len();
+        let groups: ArrayRef = Arc::new(key_groups(&identity[1..], len)?);
+        conform(&self.stored, &[vec![groups], identity, states].concat(), len)
     }
 
     /// Adds, for partial results that each stand for one row, what to report if it proves late.
@@ -66,6 +65,11 @@ impl Layout {
         Ok(RecordBatch::try_new(self.stored.clone(), columns.to_vec())?)
     }
 
+    /// The key of each partial result.
+    pub fn key<'a>(&self, partials: &'a RecordBatch) -> &'a [ArrayRef] {
+        &partials.columns()[self.identity.start + 1..self.identity.end]
+    }
+
     /// The origin and record of a shuffled partial result, if it stands for one row.
     pub fn row<'a>(&self, shuffled: &'a RecordBatch, row: usize) -> [Option<&'a str>; 2] {
         [0, 1].map(|offset| {
@@ -75,9 +79,17 @@ impl Layout {
     }
 }
 
-/// The window of each partial result.
-pub(super) fn window_starts(partials: &RecordBatch) -> &[Time] {
-    partials.column(WINDOW_START).as_primitive::<Int64Type>().values()
+/// The pane of each partial result.
+pub(super) fn panes(partials: &RecordBatch) -> &[Pane] {
+    partials.column(PANE).as_primitive::<Int64Type>().values()
+}
+
+/// The same partial results, each in the pane that `move_to` gives for its own.
+pub(super) fn moved(partials: &RecordBatch, move_to: impl Fn(Pane) -> Pane) -> Result<RecordBatch> {
+    let mut columns = partials.columns().to_vec();
+    columns[PANE] =
+        Arc::new(Int64Array::from_iter_values(panes(partials).iter().map(|&p| move_to(p))));
+    Ok(RecordBatch::try_new(partials.schema(), columns)?)
 }
 
 /// The key group of each partial result.

@@ -1,36 +1,42 @@
-//! The open windows of one channel, as immutable segments of partial results.
+//! The open panes of one channel, as immutable segments of partial results.
 //!
-//! A checkpoint stores only the segments that are new since the last. Each is sorted by window, so
-//! closing a window takes a prefix off and leaves the stored copy valid: a restore skips the same
+//! A checkpoint stores only the segments that are new since the last. Each is sorted by pane, so
+//! closing a pane takes a prefix off and leaves the stored copy valid: a restore skips the same
 //! prefix again by the watermark.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::compute::concat_batches;
-use millrace_dataflow::{Result, Segment, Time};
+use arrow::datatypes::SchemaRef;
+use millrace_dataflow::{Result, Segment};
 
 use super::WindowedAggregation;
-use super::merge::{merge, sorted};
-use super::partials::window_starts;
+use super::merge::{merged, sorted};
+use super::partials::panes;
+use crate::grid::Pane;
 
 /// Merging fewer at a time would copy each partial result more often.
 const MERGE_AT: usize = 8;
 
 pub(super) struct Segments {
     aggregation: Arc<WindowedAggregation>,
+    /// That of partial results, with a name that tells these segments from the operator's others.
+    stored: SchemaRef,
     oldest_first: Vec<OpenSegment>,
 }
 
 struct OpenSegment {
     whole: Segment,
-    /// The suffix whose windows are still open.
+    /// The suffix whose panes are still open.
     open: RecordBatch,
 }
 
 impl Segments {
-    pub fn new(aggregation: Arc<WindowedAggregation>) -> Self {
-        Self { aggregation, oldest_first: Vec::new() }
+    pub fn new(name: &str, aggregation: Arc<WindowedAggregation>) -> Self {
+        let name = HashMap::from([("store".to_owned(), name.to_owned())]);
+        let stored = (*aggregation.layout.stored).clone().with_metadata(name).into();
+        Self { aggregation, stored, oldest_first: Vec::new() }
     }
 
     pub fn add(&mut self, partials: RecordBatch) -> Result<()> {
@@ -39,20 +45,16 @@ impl Segments {
         if similar >= MERGE_AT {
             let newest = self.oldest_first.split_off(self.oldest_first.len() - similar);
             let newest: Vec<_> = newest.into_iter().map(|segment| segment.open).collect();
-            let merged =
-                merge(&self.aggregation, &newest).map(|groups| sorted(groups?.into_partials()?));
-            let merged = merged.collect::<Result<Vec<_>>>()?;
-            self.seal(concat_batches(&self.aggregation.layout.stored, &merged)?)?;
+            self.seal(merged(&self.aggregation, &newest)?)?;
         }
         Ok(())
     }
 
-    /// Removes the partial results of the windows that `watermark` closes.
-    pub fn take_closed(&mut self, watermark: Time) -> Vec<RecordBatch> {
+    /// Removes the partial results of the first panes, as far as they are closed.
+    pub fn take(&mut self, is_closed: impl Fn(Pane) -> bool) -> Vec<RecordBatch> {
         let mut closed = Vec::new();
         self.oldest_first.retain_mut(|OpenSegment { open, .. }| {
-            let is_closed = |&start: &Time| self.aggregation.is_closed(start, watermark);
-            let count = window_starts(open).partition_point(is_closed);
+            let count = panes(open).partition_point(|&pane| is_closed(pane));
             if count > 0 {
                 closed.push(open.slice(0, count));
                 *open = open.slice(count, open.num_rows() - count);
@@ -62,13 +64,45 @@ impl Segments {
         closed
     }
 
+    /// The partial results of one pane.
+    pub fn of_pane(&self, pane: Pane) -> impl Iterator<Item = RecordBatch> {
+        self.oldest_first.iter().filter_map(move |OpenSegment { open, .. }| {
+            let from = panes(open).partition_point(|&other| other < pane);
+            let count = panes(open)[from..].partition_point(|&other| other == pane);
+            (count > 0).then(|| open.slice(from, count))
+        })
+    }
+
+    /// The first pane that has any, from `pane` on.
+    pub fn first_from(&self, pane: Pane) -> Option<Pane> {
+        let all = self.oldest_first.iter().map(|segment| panes(&segment.open));
+        all.filter_map(|panes| panes.get(panes.partition_point(|&other| other < pane)))
+            .min()
+            .copied()
+    }
+
     pub fn snapshot(&self) -> Vec<Segment> {
         self.oldest_first.iter().map(|segment| segment.whole.clone()).collect()
     }
 
+    /// Takes its own back, but for the panes that were closed before the checkpoint.
+    pub fn restore(
+        &mut self,
+        segments: &[RecordBatch],
+        is_closed: impl Fn(Pane) -> bool,
+    ) -> Result<()> {
+        for segment in segments {
+            if segment.schema_ref().metadata() == self.stored.metadata() {
+                let closed = panes(segment).partition_point(|&pane| is_closed(pane));
+                self.add(segment.slice(closed, segment.num_rows() - closed))?;
+            }
+        }
+        Ok(())
+    }
+
     fn seal(&mut self, partials: RecordBatch) -> Result<()> {
         if partials.num_rows() > 0 {
-            let open = sorted(partials)?;
+            let open = RecordBatch::try_new(self.stored.clone(), sorted(partials)?.into_parts().1)?;
             self.oldest_first.push(OpenSegment { whole: Segment::new(open.clone()), open });
         }
         Ok(())

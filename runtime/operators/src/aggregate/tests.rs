@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use arrow::array::{ArrayRef, AsArray, Float64Array, Int64Array, RecordBatch};
 use arrow::datatypes::{Float64Type, Int64Type, TimestampNanosecondType};
-use millrace_dataflow::{Batch, Channel, Operator, OperatorFactory, Output};
-use millrace_sql::{Parameters, Scope, parse_schema};
+use millrace_dataflow::{Batch, Channel, Operator, OperatorFactory, Output, Time};
+use millrace_sql::{Framing, Parameters, Scope, parse_schema};
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
+use crate::testing::{BY_TIME, config, span};
 
 const WINDOW: i64 = 10;
 
@@ -34,8 +34,9 @@ enum Happening {
 fn aggregation(by: &str, compute: &str) -> Arc<WindowedAggregation> {
     let parameters = Parameters::new();
     let scope = Scope::new(schema(), &parameters).unwrap();
-    let sql = scope.aggregation(&scope.list(by).unwrap(), compute).unwrap();
-    WindowedAggregation::new(sql, Duration::from_nanos(WINDOW as u64))
+    let framing = Framing { has_bounds: true, ..Framing::default() };
+    let sql = scope.aggregation(&scope.list(by).unwrap(), compute, framing).unwrap();
+    WindowedAggregation::new(sql, Grid::new(span(WINDOW), span(WINDOW), None), None)
 }
 
 fn schema() -> SchemaRef {
@@ -70,11 +71,11 @@ impl Rig {
             operator.restore(watermark, state.iter().map(|s| s.rows().clone()).collect()).unwrap();
             operator
         };
-        let combine = Combine::new(aggregation.clone(), schema(), false).unwrap();
+        let combine = Combine::new(aggregation.clone(), schema(), BY_TIME).unwrap();
         Self {
             combiners: [open(&combine, &[]), open(&combine, &[])],
             watermarks: [watermark; 2],
-            windows: open(&Tumbling::new(aggregation.clone()).unwrap(), state),
+            windows: open(&TimeWindows::new(aggregation.clone()).unwrap(), state),
             output: Output::default(),
             aggregation,
         }
@@ -133,7 +134,7 @@ fn happenings() -> impl Strategy<Value = Vec<Happening>> {
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 64, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(config())]
 
     #[test]
     fn results_and_late_rows_match_a_naive_model(happenings in happenings()) {
@@ -227,8 +228,8 @@ fn a_checkpoint_adds_only_what_has_changed() {
 #[test]
 fn the_signature_is_pinned() {
     assert_eq!(
-        aggregation("k % 2 as odd", "min(v) as low, avg(v) as mean").signature(),
-        "tumbling 10ns by (k % 2 bigint) of min(v double), count(v double), precise sum(v double)"
+        aggregation("k % 2 as odd", "min(v) as low, avg(v) as mean").sql().describe(),
+        "by (k % 2 bigint) of min(v double), count(v double), precise sum(v double)"
     );
 }
 

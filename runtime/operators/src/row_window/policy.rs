@@ -1,5 +1,8 @@
 //! When a key's window gives a result and when it starts anew. Pure, and blind to what rows hold.
 
+use std::fmt;
+use std::time::Duration;
+
 use arrow::compute::kernels::cast_utils::parse_decimal;
 use arrow::datatypes::{DataType, Decimal128Type};
 use millrace_dataflow::Time;
@@ -130,6 +133,11 @@ impl RowWindow {
         matches!((self.policy, self.extent()), (Policy::Session { .. }, _) | (_, Extent::Span(_)))
     }
 
+    /// Whether a row from behind the watermark may still enter, and so out of order.
+    pub fn takes_stragglers(self) -> bool {
+        matches!(self.policy, Policy::Session { .. })
+    }
+
     /// Those two, for a result that is given now.
     pub(super) fn bounds(self, cursor: &Cursor) -> [Time; 2] {
         match (self.policy, self.extent()) {
@@ -193,19 +201,14 @@ impl RowWindow {
     /// How far before its deadline the result of a window lies. A session excludes its end, but a
     /// row at that very instant would still extend it.
     pub(super) fn hold_back(self) -> i64 {
-        matches!(self.policy, Policy::Session { .. }).into()
+        self.takes_stragglers().into()
     }
 
     /// Whether a row from behind the watermark still has an open window.
-    pub(super) fn admits_straggler(
-        self,
-        cursor: Option<&Cursor>,
-        time: Time,
-        watermark: Time,
-    ) -> bool {
+    pub(super) fn admits_straggler(self, cursor: &Cursor, time: Time, watermark: Time) -> bool {
         let Policy::Session { gap } = self.policy else { return false };
         time.saturating_add(gap) >= watermark
-            || cursor.is_some_and(|open| open.seen > 0 && time.saturating_add(gap) >= open.earliest)
+            || (cursor.seen > 0 && time.saturating_add(gap) >= cursor.earliest)
     }
 
     fn may_fire(self, cursor: &Cursor) -> bool {
@@ -214,6 +217,32 @@ impl RowWindow {
             (_, Extent::Rows(rows)) => cursor.seen >= rows,
             (_, Extent::Span(span)) => cursor.latest.saturating_sub(cursor.earliest) >= span,
             (_, Extent::Delta(most)) => cursor.highest_measure - cursor.first_measure >= most,
+        }
+    }
+}
+
+/// As it stands in a signature. It leaves out what may change without making state mean otherwise.
+impl fmt::Display for Policy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Rows(rows) => write!(f, "tumbling {}", Extent::Rows(rows)),
+            Self::Delta(most) => write!(f, "tumbling {}", Extent::Delta(most)),
+            Self::Punctuation => f.write_str("tumbling punctuation"),
+            Self::Session { gap } => write!(f, "session {}", Extent::Span(gap)),
+            Self::Sliding { extent, .. } => write!(f, "sliding {extent}"),
+        }
+    }
+}
+
+impl fmt::Display for Extent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Rows(rows) => write!(f, "{rows} rows"),
+            Self::Span(span) => write!(f, "{:?}", Duration::from_nanos(span.unsigned_abs())),
+            Self::Delta(most) => {
+                write!(f, "delta {}", most as f64 / 10_f64.powi(MEASURE_SCALE.into()))
+            }
+            Self::All => f.write_str("all rows"),
         }
     }
 }

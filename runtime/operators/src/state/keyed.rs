@@ -1,7 +1,7 @@
 //! A value for each key.
 
 use std::hash::BuildHasher;
-use std::ops::{Index, IndexMut};
+use std::ops::{Index, IndexMut, Range};
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray};
@@ -73,13 +73,17 @@ impl<V> Keyed<V> {
     }
 
     pub fn get_mut(&mut self, slot: Slot) -> Option<&mut V> {
-        Some(&mut self.entries[slot as usize].as_mut()?.value)
+        Some(&mut self.entries.get_mut(slot as usize)?.as_mut()?.value)
     }
 
     pub fn remove(&mut self, slot: Slot) -> V {
         let Occupant { hash, value, .. } = self.entries[slot as usize].take().expect("in use");
         self.index.find_entry(hash, |other| *other == slot).expect("it is indexed").remove();
         self.vacant.push(slot);
+        if self.index.is_empty() {
+            self.entries.clear();
+            self.vacant.clear();
+        }
         value
     }
 
@@ -112,6 +116,19 @@ impl<V> IndexMut<Slot> for Keyed<V> {
     fn index_mut(&mut self, slot: Slot) -> &mut V {
         self.get_mut(slot).expect("the slot is in use")
     }
+}
+
+/// The rows in an order that keeps each key's together, and the stretch of that order for each key.
+pub(crate) fn group_by_slot(slots: &[Slot]) -> (Vec<u32>, Vec<(Slot, Range<usize>)>) {
+    let mut pairs: Vec<_> =
+        (0..).zip(slots).map(|(row, &slot)| u64::from(slot) << 32 | row).collect();
+    pairs.sort_unstable();
+    let mut end = 0;
+    let stretches = pairs.chunk_by(|one, next| one >> 32 == next >> 32).map(|rows| {
+        end += rows.len();
+        ((rows[0] >> 32) as Slot, end - rows.len()..end)
+    });
+    (pairs.iter().map(|&pair| pair as u32).collect(), stretches.collect())
 }
 
 fn each_key<T: Clone>(

@@ -10,7 +10,7 @@ mod row_store;
 mod sequencer;
 
 pub(crate) use backlog::Backlog;
-pub(crate) use keyed::{Keyed, Slot, without_negative_zero};
+pub(crate) use keyed::{Keyed, Slot, group_by_slot, without_negative_zero};
 pub(crate) use row_store::{Filing, RowId, RowStore};
 pub use sequencer::Order;
 pub(crate) use sequencer::Sequencer;

@@ -102,6 +102,15 @@ impl RowStore {
 
     /// These rows, in this order. `None` gives a row of nulls, at `Time::MIN`.
     pub fn gather(&self, ids: impl IntoIterator<Item: Into<Option<RowId>>>) -> Result<Batch> {
+        self.gather_columns(ids, 0..self.schema.fields().len())
+    }
+
+    /// Like [`Self::gather`], for only some columns.
+    pub fn gather_columns(
+        &self,
+        ids: impl IntoIterator<Item: Into<Option<RowId>>>,
+        columns: Range<usize>,
+    ) -> Result<Batch> {
         const NULL_ROW: (usize, usize) = (0, 0);
         let (mut places, mut turns) = (Vec::new(), Vec::new());
         // The chunks that are needed, counted from 1, and the last one that was.
@@ -125,13 +134,14 @@ impl RowStore {
             places.push((number_of[last], row));
             turns.push((chunk.times[row], chunk.ranks[row]));
         }
-        let columns = self.schema.fields().iter().enumerate().map(|(column, field)| {
+        let schema = self.schema.project(&Vec::from_iter(columns.clone()))?;
+        let columns = columns.zip(schema.fields()).map(|(column, field)| {
             let null = new_null_array(field.data_type(), has_nulls.into());
             let sources = needed.iter().map(|rows| &**rows.column(column));
             interleave(&Vec::<&dyn Array>::from_iter([&*null].into_iter().chain(sources)), &places)
         });
-        let rows =
-            record_batch(self.schema.clone(), columns.collect::<Result<_, _>>()?, places.len())?;
+        let columns = columns.collect::<Result<_, _>>()?;
+        let rows = record_batch(schema.into(), columns, places.len())?;
         Ok(Batch::from(rows).at_turns(turns))
     }
 

@@ -9,6 +9,9 @@ use crate::draft::{Built, Demand, Names, Operation};
 use crate::error::{At, Result};
 
 pub(super) fn add(site: &mut Site, sql: &str, at: &At) -> Result<()> {
+    if let Some(over) = at.check(site.scope()?.over(sql))? {
+        return super::over::add(site, over, at);
+    }
     let columns = at.check(site.scope()?.list(sql))?;
     site.add_entry(Projection { columns, at: at.clone() }).map(drop)
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 use arrow::array::Int64Array;
 use millrace_dataflow::{
-    Batch, Feed, Fetched, Node, Operator, Origins, Output, Partition, Progress, Reader,
+    Batch, Fetched, Node, Operator, Origins, Output, Partition, Progress, Reader,
 };
 use millrace_dataflow::{Reading, Rejection, Result, Time, Timing, Work, now, rank_of_record};
 use millrace_state::PartitionState;
@@ -33,9 +33,9 @@ pub fn run(shared: &Arc<Shared>, id: TaskId, reading: &Reading, chain: Chain) ->
     let mut task = SourceTask::open(shared, id, reading, chain).map_err(in_step(node))?;
     let is_low_latency = shared.plan.regions.values().any(|region| region.is_low_latency);
     let patience = if is_low_latency { LOW_LATENCY_PATIENCE } else { READ_PATIENCE };
-    // The first barrier, which comes at once, says whether to wait for a lookup.
-    let mut inputs = shared.plan.nodes.iter().flat_map(|node| &node.inputs);
-    let mut is_reading = inputs.all(|input| input.feed == Feed::Stream);
+    // The first barrier comes at once. It says whether to wait for a lookup, and by then every step
+    // has heard which channels have nothing to read, so no race with them decides what is late.
+    let mut is_reading = false;
     let mut signals = shared.signals.clone();
     task.settle(false)?;
     loop {

@@ -1,0 +1,67 @@
+//! What one key holds.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use millrace_dataflow::{Rank, Time};
+use millrace_sql::Accumulator;
+
+use super::Extent;
+use super::policy::Cursor;
+use crate::state::RowId;
+
+#[derive(Default)]
+pub(super) struct Held {
+    pub cursor: Cursor,
+    /// That of its newest row.
+    pub rank: Rank,
+    /// Its last rows, as far back as a result can need them.
+    pub kept: VecDeque<Kept>,
+    /// One for each call, from when that first needs it.
+    pub tallies: Vec<Option<Tally>>,
+    /// The deadline for which it is on the agenda.
+    pub alarm: Option<Time>,
+    /// Its cursor and tallies in the last checkpoint, unless they have changed since.
+    pub saved: Option<RowId>,
+    pub has_changed: bool,
+}
+
+/// A row, with the highest time and measure up to it, so that rows are sorted by both.
+pub(super) struct Kept {
+    pub id: RowId,
+    pub time: Time,
+    pub measure: i128,
+}
+
+pub(super) struct Tally {
+    pub accumulator: Box<dyn Accumulator>,
+    /// If it slides, the rows that it holds, as the cursor has counted them.
+    pub rows: Range<u64>,
+}
+
+impl Held {
+    /// The index in `kept` of the first row within `extent` of the newest.
+    pub fn start_of(&self, extent: Extent) -> usize {
+        let Cursor { latest, highest_measure, .. } = self.cursor;
+        match extent {
+            Extent::Rows(rows) => self.kept.len().saturating_sub(rows as usize),
+            Extent::Span(span) => {
+                self.kept.partition_point(|row| row.time < latest.saturating_sub(span))
+            }
+            Extent::Delta(most) => {
+                self.kept.partition_point(|row| row.measure < highest_measure - most)
+            }
+            Extent::All => 0,
+        }
+    }
+
+    /// The rows within `extent`, oldest first.
+    pub fn within(&self, extent: Extent) -> impl ExactSizeIterator<Item = RowId> {
+        self.kept.range(self.start_of(extent)..).map(|row| row.id)
+    }
+
+    /// How many rows the cursor has counted before the first that is kept.
+    pub fn evicted(&self) -> u64 {
+        self.cursor.seen - self.kept.len() as u64
+    }
+}
