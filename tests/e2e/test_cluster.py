@@ -220,8 +220,8 @@ def test_the_bridge_keeps_bytes_unchanged(
 
 
 def test_kubectl_explains_lists_and_scales_a_job(installation: Cluster, cluster: Cluster) -> None:
-    explained = cluster.kubectl("explain", "streamjob.spec.steps.aggregate.window")
-    assert "back-to-back windows" in explained
+    explained = cluster.kubectl("explain", "streamjob.spec.steps.use")
+    assert "Stands for the steps of a composite" in explained
     with pytest.raises(CommandFailed, match='unknown field "spec.widht"'):
         cluster.apply(job("ticks", widht=2))
 
