@@ -41,6 +41,7 @@ impl Bodies {
             (Format::Csv(_), _) => ("text/csv; charset=utf-8", lines()),
             (Format::Text, None) => (TEXT, Framing::Alone),
             (Format::Text, Some(_)) => (TEXT, lines()),
+            (Format::Protobuf { .. }, None) => ("application/x-protobuf", Framing::Alone),
             (_, None) => ("application/octet-stream", Framing::Alone),
             (_, Some(_)) => {
                 let message = "only JSON, CSV and text can share a request; remove it";

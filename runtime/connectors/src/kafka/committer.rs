@@ -11,6 +11,7 @@ use millrace_dataflow::{Committer, Context, Identity, Rejection, Result};
 use super::cluster::Cluster;
 use super::progress::{self, Marker};
 use super::refusal::Refusal;
+use super::rules::Rulebook;
 use super::transactions::Transactions;
 use crate::message::{Message, leading};
 use crate::outbox::Staged;
@@ -34,14 +35,10 @@ pub(super) struct KafkaCommitter {
 
 impl KafkaCommitter {
     /// Fences the earlier producers of `writer`, and settles the transaction that they left open.
-    pub fn take_over(
-        cluster: &Cluster,
-        context: &Context,
-        writer: usize,
-        batch_bytes: usize,
-    ) -> Result<Self> {
+    pub fn take_over(cluster: &Cluster, context: &Context, writer: usize) -> Result<Self> {
         let Identity { job, incarnation } = &context.identity;
         let id = format!("millrace-{job}-{incarnation}-{}-{writer}", context.step);
+        let batch_bytes = cluster.property("batch.size")?.parse()?;
         let transactions = Transactions::start(cluster, &*context.host, &id, batch_bytes)?;
         let (cluster, context) = (cluster.clone(), context.clone());
         Ok(Self { cluster, context, id, batch_bytes, transactions, refused: Vec::new() })
@@ -74,15 +71,21 @@ impl KafkaCommitter {
 
     /// Commits the messages with their marker, or else neither and tells why they were refused.
     fn transact(&mut self, messages: &[Message<'_>], marker: &Marker) -> Result<Option<Refusal>> {
-        let refusal = self.transactions.commit(messages, marker)?;
-        // librdkafka could abort, but would go on with a gap in its sequence numbers.
-        if refusal.is_some() {
-            let Self { cluster, context, id, batch_bytes, .. } = self;
-            // A superseded writer must not fence its successor.
-            context.host.confirm_epoch()?;
-            self.transactions = Transactions::start(cluster, &*context.host, id, *batch_bytes)?;
+        let Some((topic, refusal)) = self.transactions.commit(messages, marker)? else {
+            return Ok(None);
+        };
+        let Self { cluster, context, id, batch_bytes, .. } = self;
+        // A topic's limit is on whole batches, so it may be that no message is at fault.
+        if refusal == Refusal::Size
+            && let Some(limit) = Rulebook::new(cluster)?.rules(&topic)?.max_bytes
+        {
+            *batch_bytes = limit.clamp(1, *batch_bytes);
         }
-        Ok(refusal)
+        // librdkafka could abort, but would go on with a gap in its sequence numbers. So a new
+        // producer takes over, unless we are superseded and it would fence our successor.
+        context.host.confirm_epoch()?;
+        self.transactions = Transactions::start(cluster, &*context.host, id, *batch_bytes)?;
+        Ok(Some(refusal))
     }
 }
 

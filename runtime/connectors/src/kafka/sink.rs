@@ -7,7 +7,6 @@ use super::cluster::{Cluster, KafkaAccess};
 use super::committer::KafkaCommitter;
 use super::gate::KafkaGate;
 use super::progress;
-use super::rules::Rulebook;
 use super::settings::topic_objection;
 use crate::outbox::Outbox;
 use crate::{MessageShape, SettingError, Topic};
@@ -29,14 +28,6 @@ impl KafkaSink {
         }
         Ok(Self { cluster, shape })
     }
-
-    /// The size of the producer's batches. A topic's limit is on those, and not on each message.
-    fn batch_bytes(&self) -> Result<usize> {
-        let chosen: usize = self.cluster.property("batch.size")?.parse()?;
-        let Topic::Fixed(topic) = &self.shape.topic else { return Ok(chosen) };
-        let rules = Rulebook::new(&self.cluster)?.rules(topic)?;
-        Ok(rules.max_bytes.map_or(chosen, |limit| chosen.min(limit.max(1))))
-    }
 }
 
 impl Sink for KafkaSink {
@@ -46,8 +37,7 @@ impl Sink for KafkaSink {
 
     fn committer(&self, context: &Context, writer: usize) -> Result<Box<dyn Committer>> {
         progress::ensure_topic(&self.cluster)?;
-        let batch_bytes = self.batch_bytes()?;
-        Ok(Box::new(KafkaCommitter::take_over(&self.cluster, context, writer, batch_bytes)?))
+        Ok(Box::new(KafkaCommitter::take_over(&self.cluster, context, writer)?))
     }
 
     fn writer(&self, context: &Context) -> Result<Box<dyn Writer>> {

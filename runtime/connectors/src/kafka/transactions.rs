@@ -55,15 +55,20 @@ impl Transactions {
         self.sender.producer().context().forget_complaint();
     }
 
-    /// Commits the messages with their marker, or tells why they were refused. After a refusal the
-    /// transaction is left open, and this producer is of no further use.
-    pub fn commit(&mut self, messages: &[Message<'_>], marker: &Marker) -> Result<Option<Refusal>> {
+    /// Commits the messages with their marker, or tells which topic refused them and why. The
+    /// transaction is then left open, and this producer is of no further use.
+    pub fn commit(
+        &mut self,
+        messages: &[Message<'_>],
+        marker: &Marker,
+    ) -> Result<Option<(String, Refusal)>> {
         (self.sender.producer().begin_transaction())
             .map_err(|error| self.cannot("begin a transaction", error))?;
         if let Some((topic, code)) = self.deliver(messages, marker)? {
-            let refusal = Refusal::of(code).filter(|_| topic != progress::TOPIC);
-            let fault = || self.cannot(format_args!("write to `{topic}`"), code);
-            return refusal.map(Some).ok_or_else(fault);
+            return match Refusal::of(code).filter(|_| topic != progress::TOPIC) {
+                Some(refusal) => Ok(Some((topic, refusal))),
+                None => Err(self.cannot(format_args!("write to `{topic}`"), code)),
+            };
         }
         (self.sender.producer().commit_transaction(TIMEOUT))
             .map_err(|error| self.cannot("commit a transaction", error))?;

@@ -146,3 +146,22 @@ impl Keys {
 fn reworded_for_keys(message: &str) -> String {
     message.replace("`schema", "`keySchema").replace("`format", "`keyFormat")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_hidden_column_comes_last_and_only_on_demand() {
+        let column = |name, metadata: Metadata| {
+            (Field::new(name, metadata.data_type(&Schema::empty()), true), metadata)
+        };
+        let columns = vec![column("t", Metadata::Topic), column("o", Metadata::Offset)];
+        let all = MetadataColumns { columns, keys: None, hidden: Metadata::Tombstone };
+        assert_eq!(all.used(&["o".into()].into()).metadata, [Metadata::Offset]);
+
+        let used = all.used(&["o".into(), TOMBSTONE.into()].into());
+        assert_eq!(used.metadata, [Metadata::Offset, Metadata::Tombstone]);
+        assert_eq!(used.fields[1].name(), TOMBSTONE);
+    }
+}
