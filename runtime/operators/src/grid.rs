@@ -52,11 +52,11 @@ impl Grid {
         Self { pane, size: size / pane, every: every / pane, alignment }
     }
 
-    /// The same windows, with a boundary at each multiple of `span` too, and the panes of `span`.
-    pub(crate) fn also_cut_every(self, span: Duration) -> (Self, i64) {
-        let pane = greatest_common_divisor(self.pane, nanos(span));
-        let (size, every) = (self.size * (self.pane / pane), self.every * (self.pane / pane));
-        (Self { pane, size, every, ..self }, nanos(span) / pane)
+    /// The same windows, in panes of `span`, if that divides both their size and their step.
+    pub fn in_panes_of(self, span: Duration) -> Option<Self> {
+        let (pane, parts) = (nanos(span), self.pane / nanos(span));
+        let (size, every) = (self.size * parts, self.every * parts);
+        (pane * parts == self.pane).then_some(Self { pane, size, every, ..self })
     }
 
     /// The most panes that always lie in the same windows, from any multiple of that number on.
@@ -224,7 +224,7 @@ mod tests {
             (1440, "Europe/Oslo", "2026-03-29T12:00:00Z", ["03-28T23:00", "03-29T22:00"]),
             (1440, "Europe/Oslo", "2026-10-25T12:00:00Z", ["10-24T22:00", "10-25T23:00"]),
             (120, "Europe/Oslo", "2026-03-29T01:30:00Z", ["03-29T01:00", "03-29T02:00"]),
-            (150, "America/New_York", "2026-11-01T06:10:00Z", ["11-01T05:30", "11-01T09:00"]),
+            (90, "America/New_York", "2026-11-01T06:10:00Z", ["11-01T05:30", "11-01T08:00"]),
             (60, "Europe/Oslo", "2026-10-25T01:30:00Z", ["10-25T01:00", "10-25T02:00"]),
             (60, "Asia/Kolkata", "2026-01-01T00:10:00Z", ["12-31T23:30", "01-01T00:30"]),
         ];

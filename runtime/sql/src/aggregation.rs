@@ -46,6 +46,8 @@ pub struct Aggregation {
     /// A finished group: its key, the calls' values, and as far as the window has them its start,
     /// its end and whether it is final.
     pub group: SchemaRef,
+    /// Whether windows give results before they close.
+    pub has_early_results: bool,
     /// The step's columns, computed from a finished group.
     pub results: Vec<Expression>,
 }
@@ -110,7 +112,14 @@ impl Scope<'_> {
         }
         require_distinct_names(&results)?;
         let Lifter { per_row, calls, .. } = lifter;
-        Ok(Aggregation { per_row, key_columns: key.len(), calls, group, results })
+        Ok(Aggregation {
+            per_row,
+            key_columns: key.len(),
+            calls,
+            group,
+            has_early_results: framing.has_early_results,
+            results,
+        })
     }
 }
 

@@ -21,7 +21,6 @@ mod tests;
 mod windows;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use arrow::datatypes::SchemaRef;
 use millrace_dataflow::Segment;
@@ -36,10 +35,7 @@ use crate::Grid;
 /// What the two halves of an aggregate agree on.
 pub struct WindowedAggregation {
     sql: Aggregation,
-    /// With early results, its panes are cut at their ticks too.
     grid: Grid,
-    /// The panes from one early result to the next.
-    tick: Option<i64>,
     layout: Layout,
 }
 
@@ -47,16 +43,9 @@ impl WindowedAggregation {
     /// The column of a partial result by which it must be routed.
     pub const KEY_GROUP_COLUMN: usize = Segment::KEY_GROUP_COLUMN;
 
-    /// Computes `sql` over the windows of `grid`, and early `emit_every` so often.
-    pub fn new(sql: Aggregation, grid: Grid, emit_every: Option<Duration>) -> Arc<Self> {
-        let (grid, tick) = match emit_every {
-            Some(span) => {
-                let (grid, tick) = grid.also_cut_every(span);
-                (grid, Some(tick))
-            }
-            None => (grid, None),
-        };
-        Arc::new(Self { layout: Layout::new(&sql), grid, tick, sql })
+    /// Computes `sql` over the windows of `grid`. Early results come at the end of each pane.
+    pub fn new(sql: Aggregation, grid: Grid) -> Arc<Self> {
+        Arc::new(Self { layout: Layout::new(&sql), grid, sql })
     }
 
     /// What is computed.

@@ -57,8 +57,8 @@ proptest! {
     fn sliding_and_early_results_match_a_naive_model(
         history in history(1),
         size in prop::sample::select(vec![4_i64, 6, 12, 40]),
-        every in prop::sample::select(vec![1_i64, 4, 6, 12]),
-        tick in prop::option::of(prop::sample::select(vec![2_i64, 3, 5])),
+        every in prop::sample::select(vec![2_i64, 4, 6, 12]),
+        tick in prop::option::of(prop::sample::select(vec![1_i64, 2])),
     ) {
         let arrivals = arrivals(&history);
         let (mut expected, mut markers) = (Vec::new(), Vec::new());
@@ -90,7 +90,9 @@ proptest! {
         let scope = Scope::new(input.clone(), &parameters).unwrap();
         let framing = Framing { has_bounds: true, has_early_results: tick.is_some(), ..Framing::default() };
         let sql = scope.aggregation(&scope.list("k").unwrap(), "sum(v), first_value(v), last_value(v)", framing);
-        let aggregation = WindowedAggregation::new(sql.unwrap(), Grid::new(span(size), span(every), None), tick.map(span));
+        let grid = Grid::new(span(size), span(every), None);
+        let grid = tick.map_or(grid.clone(), |tick| grid.in_panes_of(span(tick)).unwrap());
+        let aggregation = WindowedAggregation::new(sql.unwrap(), grid);
         let halves = BothHalves(Combine::new(aggregation.clone(), input.clone(), BY_TIME).unwrap(), TimeWindows::new(aggregation).unwrap());
         let outcome = play(&halves, &[Feeding { schema: input, key_columns: Some(1) }], &history);
         prop_assert_eq!(outcome.sorted_rows(), sorted(expected));

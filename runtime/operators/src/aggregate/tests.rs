@@ -36,7 +36,7 @@ fn aggregation(by: &str, compute: &str) -> Arc<WindowedAggregation> {
     let scope = Scope::new(schema(), &parameters).unwrap();
     let framing = Framing { has_bounds: true, ..Framing::default() };
     let sql = scope.aggregation(&scope.list(by).unwrap(), compute, framing).unwrap();
-    WindowedAggregation::new(sql, Grid::new(span(WINDOW), span(WINDOW), None), None)
+    WindowedAggregation::new(sql, Grid::new(span(WINDOW), span(WINDOW), None))
 }
 
 fn schema() -> SchemaRef {

@@ -58,7 +58,7 @@ struct Windows {
     results: Selecting,
     /// What results are made of, in as few panes as the windows allow.
     settled: Segments,
-    /// With early results, the panes that the next of them must leave out or tell from the older.
+    /// With early results, the panes that have not ended yet.
     ahead: Segments,
     blocks: Blocks,
     /// The boundary up to which results have been given.
@@ -86,11 +86,6 @@ impl Windows {
         self.settled.add(partials)
     }
 
-    /// The last tick that has been reached.
-    fn last_tick(&self, tick: i64) -> Pane {
-        self.reached.saturating_sub(self.reached.rem_euclid(tick))
-    }
-
     /// Gives the results of the next boundary that has any, if that is not past `limit`.
     fn fire_next(&mut self, limit: Pane, output: &mut Output) -> Result<bool> {
         let aggregation = self.aggregation.clone();
@@ -99,8 +94,7 @@ impl Windows {
             self.settled.first_from(pane).into_iter().chain(self.ahead.first_from(pane)).min()
         };
         let closing = grid.next_window(self.reached, first_from).map(|window| grid.panes(window));
-        let next_tick = aggregation.tick.zip(self.ahead.first_from(Pane::MIN));
-        let next_tick = next_tick.map(|(tick, pane)| pane - pane.rem_euclid(tick) + tick);
+        let next_tick = self.ahead.first_from(Pane::MIN).map(|pane| pane + 1);
         let next = closing.iter().map(|window| window.end).chain(next_tick).min();
         let Some(boundary) = next.filter(|&boundary| boundary <= limit) else { return Ok(false) };
 
@@ -113,28 +107,25 @@ impl Windows {
         if next_tick == Some(boundary) {
             for window in grid.windows_of(boundary - 1).filter(|&w| grid.panes(w).end > boundary) {
                 let parts = self.blocks.cover(&(window..boundary), &self.settled)?;
-                self.emit(&self.of_changed_keys(&parts, &news, window)?, Some(boundary), output)?;
+                self.emit(&self.of_changed_keys(&parts, &news)?, Some(boundary), output)?;
             }
         }
         self.reached = boundary;
         Ok(true)
     }
 
-    /// What `parts` hold for the keys that have `news` in a window.
+    /// What `parts` hold for the keys that have `news`.
     fn of_changed_keys(
         &self,
         parts: &[RecordBatch],
         news: &[RecordBatch],
-        window: Pane,
     ) -> Result<Vec<RecordBatch>> {
         let (layout, sql) = (&self.aggregation.layout, &self.aggregation.sql);
         let mut keys = Keyed::<()>::new(&sql.group.fields()[..sql.key_columns])?;
         let mut has_news = [false; KEY_GROUPS];
         for news in news {
-            let before = panes(news).partition_point(|&pane| pane < window);
-            let news = news.slice(before, news.num_rows() - before);
-            keys.slots(layout.key(&news), news.num_rows())?;
-            key_groups_of(&news).iter().for_each(|&group| has_news[usize::from(group)] = true);
+            keys.slots(layout.key(news), news.num_rows())?;
+            key_groups_of(news).iter().for_each(|&group| has_news[usize::from(group)] = true);
         }
         let changed = |part: &RecordBatch| {
             let may_be = key_groups_of(part).iter().map(|&group| has_news[usize::from(group)]);
@@ -180,7 +171,7 @@ impl Windows {
         columns.extend(
             [starts, ends].map(|t| Arc::new(TimestampNanosecondArray::from(t)) as ArrayRef),
         );
-        if self.aggregation.tick.is_some() {
+        if self.aggregation.sql.has_early_results {
             columns.push(Arc::new(BooleanArray::from(vec![early.is_none(); len])));
         }
         let batch = Batch {
@@ -204,9 +195,10 @@ impl Operator for Windows {
             output.rejected.push(self.reject_late(&batch.rows, row)?);
         }
         let partials = filter_record_batch(&self.aggregation.layout.store(&batch.rows)?, &is_open)?;
-        let Some(tick) = self.aggregation.tick else { return self.settle(partials) };
-        let is_ahead =
-            BooleanArray::from_iter(panes(&partials).iter().map(|&p| p >= self.last_tick(tick)));
+        if !self.aggregation.sql.has_early_results {
+            return self.settle(partials);
+        }
+        let is_ahead = BooleanArray::from_iter(panes(&partials).iter().map(|&p| p >= reached));
         self.ahead.add(filter_record_batch(&partials, &is_ahead)?)?;
         self.settle(filter_record_batch(&partials, &not(&is_ahead)?)?)
     }
@@ -217,7 +209,7 @@ impl Operator for Windows {
         if limit == self.reached {
             return Ok(());
         }
-        let is_simple = grid.is_simple() && aggregation.tick.is_none();
+        let is_simple = grid.is_simple() && !aggregation.sql.has_early_results;
         output.has_more = !is_simple && self.fire_next(limit, output)?;
         if !output.has_more {
             self.reached = limit;
@@ -235,8 +227,7 @@ impl Operator for Windows {
     fn restore(&mut self, watermark: Time, segments: Vec<RecordBatch>) -> Result<()> {
         let grid = &self.aggregation.grid;
         self.reached = grid.reached(watermark);
-        let last_tick = self.last_tick(self.aggregation.tick.unwrap_or(1));
         self.settled.restore(&segments, |pane| grid.is_expired(pane, self.reached))?;
-        self.ahead.restore(&segments, |pane| pane < last_tick)
+        self.ahead.restore(&segments, |pane| pane < self.reached)
     }
 }

@@ -68,7 +68,7 @@ fn add_by_time(
     }
     let asks_for_channel = sql.per_row.iter().any(Expression::depends_on_channel);
     let signature = format!("{} {}", window.description, sql.describe());
-    let aggregation = WindowedAggregation::new(sql, window.grid, window.emit_every);
+    let aggregation = WindowedAggregation::new(sql, window.grid);
     let order = site.lineage.order_of_time();
     let combine = || Combining { aggregation: aggregation.clone(), order, at: at.clone() };
 

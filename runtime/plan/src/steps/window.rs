@@ -152,7 +152,13 @@ fn time_window(
             ))
         })
     });
-    Ok(TimeWindow { grid: Grid::new(size, every, zone.transpose()?), emit_every, description })
+    let mut grid = Grid::new(size, every, zone.transpose()?);
+    if let Some(span) = emit_every {
+        let reason =
+            "this span must go evenly into the window's size, and into `every` if it slides";
+        grid = grid.in_panes_of(span).ok_or_else(|| at.key("emitEvery").error(reason))?;
+    }
+    Ok(TimeWindow { grid, emit_every, description })
 }
 
 fn size(site: &Site, setting: &str, at: &At) -> Result<Size> {
