@@ -138,6 +138,11 @@ impl Client {
     fn cannot(&self, action: impl Display, error: &KafkaError) -> Fault {
         while self.hears_trouble(Duration::from_millis(10)) {}
         match error.rdkafka_error_code() {
+            // A listener that wants TLS or SASL hangs up without a word on a client that has none.
+            Some(RDKafkaErrorCode::BrokerTransportFailure) => self.listener().cannot(
+                action,
+                "no broker takes the connection; check `brokers`, and whether they need a `secretRef`",
+            ),
             Some(code) => self.listener().cannot(action, code),
             None => self.listener().cannot(action, error),
         }
