@@ -88,7 +88,7 @@ fn mistakes_name_their_field_and_remedy() {
         (aggregate("by: kk, compute: count(*)"), "aggregate.by: there is no column `kk`"),
         (around("aggregate: {window: {tumbling: 0s}, compute: count(*)}"), "longer than zero"),
         (around("aggregate: {window: {tumbling: $(w)}, compute: count(*)}"), "`$(w)` is not among"),
-        (reading("file: {path: a.json}"), "source: say which columns the records have"),
+        (reading("file: {path: a.csv}"), "source: say which columns the records have"),
         (reading("file: {path: a.txt}, schema: a int"), "just the column `line`"),
         (reading("file: {path: a.json}, schema: a strng"), "`strng` is not a type"),
         (reading("file: {path: a.txt}, metadata: {t: topic}"), "`file` offers no `topic`"),
