@@ -73,8 +73,8 @@ pub struct Output {
     pub markers: Vec<Turn>,
     /// How many rows were dropped on purpose.
     pub dropped: u64,
-    /// Set by [`Operator::advance`] to be called again with the same watermark, so that a burst of
-    /// results is never in memory all at once.
+    /// Set by `process`, `end_inlet` or `advance` to have [`Operator::advance`] called next with the
+    /// same watermark, so that a burst of results is never in memory all at once.
     pub has_more: bool,
     /// Tells a [queue](crate::Flow::Queues) that the next step cannot take rows now.
     pub is_blocked: bool,

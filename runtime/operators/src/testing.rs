@@ -179,9 +179,10 @@ struct Rig {
 
 impl Rig {
     fn call(&mut self, channel: usize, mut call: impl FnMut(&mut dyn Operator, &mut Output)) {
-        let mut output = Output { has_more: true, ..Output::default() };
+        let mut output = Output::default();
+        call(&mut *self.channels[channel], &mut output);
         while std::mem::take(&mut output.has_more) {
-            call(&mut *self.channels[channel], &mut output);
+            self.channels[channel].advance(self.watermark, &mut output).unwrap();
         }
         for batch in &output.batches {
             let times = (0..batch.len()).map(|row| batch.turn(row).0);

@@ -73,7 +73,7 @@ impl<'a> Chain<'a> {
     }
 
     pub fn end_inlet(&mut self, inlet: Inlet) -> Result<()> {
-        self.call(HEAD, |operator, output| operator.end_inlet(inlet, output)).map(drop)
+        self.call_through(HEAD, |operator, output| operator.end_inlet(inlet, output))
     }
 
     /// Passes a watermark through the stage, behind the rows that it releases.
@@ -212,13 +212,26 @@ impl<'a> Chain<'a> {
         Ok(output.has_more)
     }
 
+    /// Calls a link's operator, and takes all that it then has to give.
+    fn call_through(
+        &mut self,
+        index: usize,
+        call: impl FnOnce(&mut dyn Operator, &mut Output) -> Result<()>,
+    ) -> Result<()> {
+        let (mut has_more, watermark) = (self.call(index, call)?, self.links[index].watermark);
+        while has_more {
+            has_more = self.call(index, |operator, output| operator.advance(watermark, output))?;
+        }
+        Ok(())
+    }
+
     fn process(&mut self, index: usize, inlet: Inlet, batch: Batch) -> Result<()> {
         let link = &mut self.links[index];
         match &mut link.role {
             Role::Source => self.emit(index, batch),
-            Role::Operator(_) => self
-                .call(index, |operator, output| operator.process(inlet, batch, output))
-                .map(drop),
+            Role::Operator(_) => {
+                self.call_through(index, |operator, output| operator.process(inlet, batch, output))
+            }
             Role::Sink(writer) => {
                 let mut rejected = Vec::new();
                 writer.write(&batch, &mut rejected).map_err(in_step(link.node))?;
