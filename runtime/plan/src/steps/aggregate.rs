@@ -16,6 +16,7 @@ use crate::draft::{Built, Demand, Edge, Names, Operation, Route, names_of};
 use crate::error::{At, Result};
 
 pub(super) fn add(site: &mut Site, aggregate: &spec::Aggregate, at: &At) -> Result<()> {
+    site.lineage.has_tombstones = false;
     let key = site.key(aggregate.by.as_ref(), at)?;
     let scope = site.scope()?;
     let sql =

@@ -28,6 +28,8 @@ pub(super) struct Lineage {
     pub sources: BTreeSet<NodeId>,
     pub has_event_time: bool,
     pub is_endless: bool,
+    /// Whether its rows stand for records that a tombstone may delete.
+    pub has_tombstones: bool,
     /// The nodes whose window markers stand among its rows. Markers know their own place in time,
     /// so they go straight to the window that reads them, past the steps in between.
     pub markers: BTreeSet<NodeId>,
@@ -43,6 +45,7 @@ impl Lineage {
             sources: [node].into(),
             has_event_time: source.event_time.is_some(),
             is_endless: !is_finite,
+            has_tombstones: source.kafka.is_some(),
             markers: BTreeSet::new(),
         }
     }
@@ -53,6 +56,7 @@ impl Lineage {
             sources: all().flat_map(|lineage| &lineage.sources).copied().collect(),
             has_event_time: all().any(|lineage| lineage.has_event_time),
             is_endless: all().any(|lineage| lineage.is_endless),
+            has_tombstones: all().any(|lineage| lineage.has_tombstones),
             markers: all().flat_map(|lineage| &lineage.markers).copied().collect(),
         }
     }

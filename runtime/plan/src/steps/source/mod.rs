@@ -17,6 +17,7 @@ use millrace_formats::{Decoding, Format};
 use millrace_sql::parse_schema;
 
 use self::event_time::Clock;
+pub(super) use self::metadata::TOMBSTONE;
 use self::metadata::{MetadataColumns, UsedMetadata};
 use super::format::{self, Stated};
 use super::{Site, routing};
