@@ -1,0 +1,112 @@
+//! Joins each left row, as it comes, with the last rows that the right side has given so far.
+
+use arrow::array::{Array, AsArray, RecordBatch};
+use millrace_dataflow::{Batch, Channel, Inlet, Operator, OperatorFactory, Output, Rank, Result};
+use millrace_dataflow::{Rejection, Segment, Time};
+
+use super::recent::{Recency, Recent};
+use super::{Join, LEFT};
+
+const KEYLESS_DELETE: &str = "this row should delete a key of the table, but its side of `match` \
+    is null; match on a column that deletes have too, such as `key` or `key.FIELD` in the source's \
+    `metadata`";
+
+/// The operation `join` with `table`, or with `last` for rows that are taken as they come.
+pub struct LookupJoin {
+    /// The sides, and which of their rows match.
+    pub join: Join,
+    /// Which right rows a left row meets.
+    pub recency: Recency,
+    /// Which right rows delete their key.
+    pub deletes: Deletes,
+}
+
+/// Boolean columns of a table's input.
+#[derive(Clone, Copy, Default)]
+pub struct Deletes {
+    /// Marks tombstones.
+    pub tombstone: Option<usize>,
+    /// Holds the verdict of `deleteWhen`.
+    pub condition: Option<usize>,
+}
+
+impl Deletes {
+    fn holds(column: Option<usize>, batch: &Batch, row: usize) -> bool {
+        let column = column.map(|column| batch.rows.column(column).as_boolean());
+        column.is_some_and(|column| column.is_valid(row) && column.value(row))
+    }
+
+    fn is_delete(self, batch: &Batch, row: usize) -> bool {
+        Self::holds(self.tombstone, batch, row) || Self::holds(self.condition, batch, row)
+    }
+
+    /// Where a condition finds the deletes, a tombstone only repeats one, and may lack its key.
+    fn needs_key(self, batch: &Batch, row: usize) -> bool {
+        Self::holds(self.condition.or(self.tombstone), batch, row)
+    }
+}
+
+impl OperatorFactory for LookupJoin {
+    fn open(&self, channel: Channel) -> Result<Box<dyn Operator>> {
+        let rows_age = matches!(self.recency, Recency::Span(_));
+        let recent = Recent::new(&self.join, self.recency, rows_age, channel)?;
+        Ok(Box::new(Joining { recent, deletes: self.deletes }))
+    }
+}
+
+struct Joining {
+    recent: Recent,
+    deletes: Deletes,
+}
+
+impl Joining {
+    fn keep(&mut self, mut rights: Batch) -> Result<()> {
+        let Recent { recency, keys, kept, .. } = &mut self.recent;
+        let slots = keys.hold(&rights)?;
+        let Recency::Rows(count) = *recency else { return kept.insert(&rights, &slots).map(drop) };
+        // Without turns, rows stand in the order of their coming.
+        (rights.times, rights.ranks) = (None, None);
+        for (row, (slot, entry)) in slots.into_iter().zip(kept.append(&rights)?).enumerate() {
+            kept.enter(slot, entry);
+            kept.keep_last(
+                if self.deletes.is_delete(&rights, row) { 0 } else { count },
+                slot,
+                keys,
+            );
+        }
+        Ok(())
+    }
+}
+
+impl Operator for Joining {
+    fn process(&mut self, side: Inlet, batch: Batch, output: &mut Output) -> Result<()> {
+        if side == LEFT {
+            self.recent.look_up(batch, |_| (Time::MAX, Rank::MAX))?;
+            return self.recent.give_pairs(output).map(drop);
+        }
+        let has_key = self.recent.keys.are_whole(&batch);
+        for row in (!has_key.values()).set_indices() {
+            match self.deletes.needs_key(&batch, row) {
+                true => output.rejected.push(Rejection::of_row(&batch, row, KEYLESS_DELETE)),
+                false => output.dropped += 1,
+            }
+        }
+        self.keep(batch.filter(&has_key)?)
+    }
+
+    fn advance(&mut self, watermark: Time, output: &mut Output) -> Result<()> {
+        if !self.recent.give_pairs(output)? {
+            self.recent.drop_expired(watermark);
+        }
+        Ok(())
+    }
+
+    fn checkpoint(&mut self, _: &mut Output) -> Result<Vec<Segment>> {
+        self.recent.kept.store.snapshot()
+    }
+
+    fn restore(&mut self, _: Time, segments: Vec<RecordBatch>) -> Result<()> {
+        let saved = self.recent.kept.store.saved(&segments)?;
+        saved.into_iter().try_for_each(|rights| self.keep(rights))
+    }
+}
