@@ -103,6 +103,16 @@ def test_inputs_and_outputs_go_by_name(millrace: Millrace) -> None:
     assert values(millrace.run(job).rows) == [-20, -10, 3, 4]
 
 
+def test_a_join_calls_its_sides_what_the_composite_does(millrace: Millrace) -> None:
+    join = {"within": "forever", "match": "a.value = b.value * 2", "select": "a.value"}
+    composites = {"doubles": {"inputs": ["a", "b"], "steps": [{"name": "both", "join": join}]}}
+    # Outside, the same names stand for the other sides.
+    sources = [NUMBERS | {"name": "a"}, {"name": "b", "source": {"values": [4, 5, 8]}}]
+    uses = [use("crossed", "doubles", ["b", "a"]), use("itself", "doubles", ["a", "a"])]
+    job = spec(composites, *sources, *uses, PRINT | {"from": ["crossed", "itself"]})
+    assert values(millrace.run(job).rows) == sorted([4, 8] + [0, 2, 4])
+
+
 def test_a_use_rejects_the_rows_that_its_steps_leave_unread(millrace: Millrace) -> None:
     composite = {
         "steps": [
