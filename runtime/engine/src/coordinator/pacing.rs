@@ -35,8 +35,12 @@ impl Pacing {
         let mut lookups = Vec::new();
         for node in &plan.nodes {
             for input in node.inputs.iter().filter(|input| input.feed != Feed::Stream) {
+                // A step on the way may still hold rows when their sources have ended.
                 let sources = upstream::sources(plan, input);
-                let loading = stages::source_tasks(plan).filter(|t| sources.contains(&t.head));
+                let loading = stages::tasks(plan).filter(|task| match input.feed {
+                    Feed::Whole => stages::members(plan, task.head).contains(&input.node),
+                    _ => sources.contains(&task.head),
+                });
                 let (loading, waiting) = (loading.collect(), upstream::streams(plan, node));
                 lookups.push(Lookup { feed: input.feed, loading, waiting });
             }
