@@ -264,6 +264,19 @@ def test_a_lookup_waits_for_its_right_side(millrace: Millrace, meeting: str, wid
     assert bag(millrace.run(job, "--width", width).rows) == Counter(expected)
 
 
+def test_a_finite_side_is_awaited_through_steps_that_hold_it(millrace: Millrace) -> None:
+    job = """
+        checkpoint: {interval: 20ms}
+        steps:
+          - {name: a, source: {values: [{k: 1}]}}
+          - {name: early, source: {values: [{k: 1, v: 2}]}}
+          - {name: b, routing: roundRobin, delay: 500ms}
+          - {name: joined, from: [a, b], join: {match: a.k = b.k, last: 1 row}}
+          - {name: out, sink: {print: {}}}
+    """
+    assert millrace.run(job, "--width", 2).rows == [{"k": 1, "v": 2}]
+
+
 def test_a_row_can_delete_its_key_from_a_table(millrace: Millrace) -> None:
     changes = [(1, "c"), (2, "c"), (3, "d"), (1, "d"), (3, "c"), (None, "d")]
     job = joining(
