@@ -110,7 +110,7 @@ pub struct Placement {
 
 /// Steps that share pods.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Region {
     /// The number of channels, and so pods: a number, or `$(NAME)`.
     pub width: Option<Count>,
@@ -121,8 +121,8 @@ pub struct Region {
     /// The requests and limits of each of the region's workers.
     pub resources: Option<ResourceRequirements>,
 
-    /// Passes each row on at once, from step to step on one thread. A shuffle inside the region is
-    /// refused.
+    /// Passes each row from step to step on one thread, and commits output at once instead of at
+    /// the next checkpoint interval. A shuffle inside the region is refused.
     pub low_latency: Option<bool>,
 }
 

@@ -281,3 +281,26 @@ def test_rows_that_kafka_would_refuse_are_rejected(millrace: Millrace, kafka: Ka
     causes = ["1901 bytes", "not a Kafka topic", "does not exist", "null"]
     for cause, letter in zip(causes, millrace.dead_letters(), strict=True):
         assert cause in letter["reason"]
+
+
+def test_a_partition_that_runs_ahead_is_paused_and_loses_nothing(
+    millrace: Millrace, kafka: Kafka
+) -> None:
+    # With so many partitions, each may lead by only 8,192 rows.
+    topic, count = kafka.topic(partitions=32), 60_000
+    early = ({"value": numbered(n)[0], "partition": 1} for n in range(count))
+    late = ({"value": numbered(n)[0], "partition": 0} for n in range(count, 2 * count))
+    kafka.produce_each(topic, late)
+    kafka.produce_each(topic, early)
+    outcome = millrace.run(f"""
+        steps:
+          - name: messages
+            source:
+              kafka: {{brokers: {kafka.brokers}, topics: [{topic}], until: latest}}
+              schema: n bigint
+              eventTime: {{column: to_timestamp_seconds(n)}}
+          - {{name: steps, select: "n, n - lag(n) over () as step"}}
+          - {{name: odd, filter: step <> 1 or n % 40000 = 39999}}
+          - {{name: out, sink: {{print: {{}}}}}}
+    """)
+    assert numbers_in(outcome.rows) == [39_999, 79_999, 119_999]

@@ -172,3 +172,41 @@ def test_low_latency_output_waits_for_no_checkpoint_interval(millrace):
 
 def test_a_shuffle_inside_a_low_latency_region_is_refused(millrace):
     assert "would shuffle" in millrace.check(LOW_LATENCY, "--width", 2, status=2).stderr
+
+
+def test_files_that_cover_the_same_time_are_read_side_by_side(millrace):
+    count, files = 150_000, 3
+    (millrace.folder / "in").mkdir()
+    for file in range(files):
+        lines = (f"{n},{1_700_000_000 + n}\n" for n in range(file, count * files, files))
+        (millrace.folder / f"in/{file}.csv").write_text("n,at\n" + "".join(lines))
+    outcome = millrace.run("""
+        steps:
+          - name: rows
+            source:
+              file: {path: in/*.csv}
+              schema: n bigint, at timestamp
+              eventTime: {column: at}
+          - {name: steps, select: "n, n - lag(n) over () as step"}
+          - {name: odd, filter: step <> 1 or n % 100000 = 0}
+          - {name: out, sink: {print: {}}}
+        """)
+    assert [row["n"] for row in outcome.rows] == list(range(0, count * files, 100_000))
+
+
+def test_watched_files_that_are_ready_together_make_each_other_no_row_late(millrace):
+    (millrace.folder / "in").mkdir()
+    for name in "abc":
+        (millrace.folder / f"in/{name}.csv").write_text("at\n1700000000\n1700000600\n")
+    process = millrace.start("""
+        steps:
+          - name: rows
+            source:
+              file: {path: in/*.csv, watch: true, settle: 100ms}
+              schema: at timestamp
+              eventTime: {column: at}
+          - {name: counts, aggregate: {window: {tumbling: 1m}, compute: count(*) as n}}
+          - {name: out, sink: {print: {}}}
+        """)
+    process.wait_until("the first window", lambda: process.stdout.endswith("\n"))
+    assert [row["n"] for row in process.interrupt().rows] == [3]

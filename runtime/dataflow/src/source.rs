@@ -52,9 +52,7 @@ pub trait Reader: Send {
 
     /// Asks it to leave a partition that runs ahead unread, or to read it again. A reader that
     /// cannot is not read while all of its partitions are held.
-    fn hold(&mut self, _partition: usize, _is_held: bool) -> Result<()> {
-        Ok(())
-    }
+    fn hold(&mut self, _partition: usize, _is_held: bool) {}
 }
 
 /// How a partition's reader stands to its end.
@@ -62,6 +60,8 @@ pub trait Reader: Send {
 pub enum Progress {
     /// More is waiting, or may be: a reader that has lost its connection cannot know.
     Behind,
+    /// More is waiting, and it may be of any time, as in several files that are one partition.
+    Unordered,
     /// All that exists has been read, but more may come.
     CaughtUp,
     /// Nothing more will come.

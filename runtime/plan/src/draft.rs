@@ -158,6 +158,17 @@ pub(crate) enum Route {
     Together,
 }
 
+impl Route {
+    /// Whether the rows of one lane may go to different channels.
+    pub fn scatters(&self) -> bool {
+        match self {
+            Self::Fixed(_) => true,
+            Self::ByKey(key) => !key.is_empty(),
+            Self::Together => false,
+        }
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct Edge {
     pub from: Outlet,

@@ -198,5 +198,5 @@ impl Lifter {
 }
 
 fn value_name(call: usize) -> String {
-    format!("{HIDDEN}call {call}")
+    format!("call {call}")
 }

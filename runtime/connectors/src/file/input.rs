@@ -22,7 +22,7 @@ pub(super) struct Bookmark {
     pub finished: bool,
 }
 
-/// One file, which is open only from its first read to its end.
+/// One file, which is open at most from its first read to its end.
 pub(super) struct Input {
     path: PathBuf,
     pub lane: Lane,
@@ -58,6 +58,11 @@ impl Input {
         self.bookmark = Bookmark { offset, line, finished: chunk.is_none() };
         self.decoder = chunk.is_some().then_some(decoder);
         Ok(chunk)
+    }
+
+    /// Frees its buffers and its handle. The next read goes on from the bookmark.
+    pub fn close(&mut self) {
+        self.decoder = None;
     }
 
     pub fn fetched(&self, chunk: Chunk, shape: &RowShape) -> Result<Fetched> {

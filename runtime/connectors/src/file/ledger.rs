@@ -74,12 +74,19 @@ impl Ledger {
 
     /// The first file, by name, that had settled when the files were `listed`.
     pub fn next(&self, listed: Instant) -> Option<(&str, Stamp)> {
-        let has_settled = |file: &Waiting| {
+        self.settled(listed).next()
+    }
+
+    /// All such files.
+    pub fn settled(&self, listed: Instant) -> impl Iterator<Item = (&str, Stamp)> {
+        let has_settled = move |file: &Waiting| {
             let factor = if file.is_doubted { DOUBT_FACTOR } else { 1 };
             listed - file.unchanged_since >= self.settle * factor
         };
-        let (name, file) = self.waiting.iter().find(|(_, file)| has_settled(file))?;
-        Some((name, file.stamp))
+        self.waiting
+            .iter()
+            .filter(move |(_, file)| has_settled(file))
+            .map(|(name, file)| (&**name, file.stamp))
     }
 
     /// Gives a file that looks unfinished more time, and says so, unless it has had that.

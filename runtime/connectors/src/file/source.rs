@@ -1,5 +1,6 @@
 //! Reads files, each as one partition.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -11,6 +12,9 @@ use super::input::Input;
 use super::listing;
 use super::watch::WatchedSource;
 use crate::{Metadata, RowShape, SettingError, position};
+
+/// So many held files stay open. A compressed one that is closed must be unpacked again so far.
+const MAX_RESTING_FILES: usize = 64;
 
 /// Reads files to their end.
 #[derive(Clone)]
@@ -58,25 +62,40 @@ impl Source for FileSource {
             Ok(Input::new(&self.base, lane, position::saved(partition)?.unwrap_or_default()))
         });
         let files = files.collect::<Result<_>>()?;
-        Ok(Box::new(FileReader { shape: self.shape.clone(), files, current: 0 }))
+        let (readable, resting) = ((0..partitions.len()).collect(), BTreeSet::new());
+        Ok(Box::new(FileReader { shape: self.shape.clone(), files, readable, resting }))
     }
 }
 
 struct FileReader {
     shape: RowShape,
     files: Vec<Input>,
-    current: usize,
+    /// Those that are neither held nor known to be finished.
+    readable: BTreeSet<usize>,
+    /// Those that are held and still open.
+    resting: BTreeSet<usize>,
 }
 
 impl Reader for FileReader {
     fn read(&mut self, _: Duration) -> Result<Option<Fetched>> {
-        while let Some(file) = self.files.get_mut(self.current) {
+        while let Some(file) = self.readable.first().map(|&first| &mut self.files[first]) {
             match file.next_chunk(&self.shape).map_err(|error| file.fault(error))? {
                 Some(chunk) => return file.fetched(chunk, &self.shape).map(Some),
-                None => self.current += 1,
+                None => drop(self.readable.pop_first()),
             }
         }
         Ok(None)
+    }
+
+    fn hold(&mut self, partition: usize, is_held: bool) {
+        if !is_held {
+            self.readable.insert(partition);
+            self.resting.remove(&partition);
+        } else if self.readable.remove(&partition) && self.resting.len() < MAX_RESTING_FILES {
+            self.resting.insert(partition);
+        } else {
+            self.files[partition].close();
+        }
     }
 
     fn progress(&self, partition: usize) -> Progress {

@@ -42,8 +42,15 @@ impl Source for WatchedSource {
     fn open(&self, _: &Context, partitions: &[Partition]) -> Result<Box<dyn Reader>> {
         let ledger = Ledger::new(position::saved(&partitions[0])?.unwrap_or_default(), self.settle);
         let (files, now) = (self.files.clone(), Instant::now());
-        let mut watcher =
-            Watcher { files, ledger, listed: now, list_at: now, is_missing: false, current: None };
+        let mut watcher = Watcher {
+            files,
+            ledger,
+            listed: now,
+            list_at: now,
+            is_missing: false,
+            current: None,
+            is_one_of_several: false,
+        };
         watcher.list()?;
         Ok(Box::new(watcher))
     }
@@ -57,6 +64,8 @@ struct Watcher {
     /// Whether the watched directory was missing at the last listing.
     is_missing: bool,
     current: Option<Input>,
+    /// Whether the current file is one of several that were ready together.
+    is_one_of_several: bool,
 }
 
 impl Watcher {
@@ -144,6 +153,10 @@ impl Reader for Watcher {
         if self.current.is_none() && Instant::now() >= self.list_at {
             self.list()?;
         }
+        if self.current.is_none() {
+            let ready = self.ledger.settled(self.listed).take(2).count();
+            self.is_one_of_several = ready > 1 || (ready == 1 && self.is_one_of_several);
+        }
         let Some((mut input, outcome)) = self.advance() else {
             thread::sleep(patience);
             return Ok(None);
@@ -168,6 +181,9 @@ impl Reader for Watcher {
     }
 
     fn progress(&self, _: usize) -> Progress {
+        if self.is_one_of_several {
+            return Progress::Unordered;
+        }
         let is_caught_up = self.current.is_none() && self.ledger.is_caught_up(self.listed);
         if is_caught_up { Progress::CaughtUp } else { Progress::Behind }
     }

@@ -33,6 +33,7 @@ pub(super) struct KafkaReader {
     /// Dropped last, which leaves closing the client to its thread.
     watch: Watch,
     claims: Vec<Claim>,
+    is_held: Vec<bool>,
     shape: RowShape,
     decoders: Decoders,
 }
@@ -44,14 +45,26 @@ impl KafkaReader {
         claims: Vec<Claim>,
         shape: RowShape,
     ) -> Result<Self> {
-        let mut fetcher = client.fetcher();
-        for (index, Claim { place, cursor, .. }) in claims.iter().enumerate() {
-            if cursor.progress() != Progress::Finished {
-                (fetcher.start(index, place, cursor.next))
-                    .map_err(|code| client.listener().cannot(format_args!("read {place}"), code))?;
+        let (fetcher, decoders) = (client.fetcher(), Decoders::new(&shape));
+        let is_held = vec![false; claims.len()];
+        let mut reader = Self { fetcher, client, watch, claims, is_held, shape, decoders };
+        reader.fetch_what_is_wanted().map(|()| reader)
+    }
+
+    /// Stopping a partition discards what was fetched of it, so a hold counts only once the others
+    /// are read without it.
+    fn fetch_what_is_wanted(&mut self) -> Result<()> {
+        for (index, Claim { place, cursor, .. }) in self.claims.iter().enumerate() {
+            if self.is_held[index] || cursor.progress() == Progress::Finished {
+                self.fetcher.stop(index);
+            } else if !self.fetcher.is_started(index) {
+                let started = self.fetcher.start(index, place, cursor.next);
+                started.map_err(|code| {
+                    self.client.listener().cannot(format_args!("read {place}"), code)
+                })?;
             }
         }
-        Ok(Self { fetcher, client, watch, claims, decoders: Decoders::new(&shape), shape })
+        Ok(())
     }
 
     /// Adds up to `limit` events to `haul`, and tells how many there were.
@@ -75,6 +88,7 @@ impl KafkaReader {
 impl Reader for KafkaReader {
     fn read(&mut self, patience: Duration) -> Result<Option<Fetched>> {
         self.watch.check()?;
+        self.fetch_what_is_wanted()?;
         let mut haul = Haul::new(&self.shape);
 
         // A fetch waits until it is full, so only the first event is waited for.
@@ -87,15 +101,14 @@ impl Reader for KafkaReader {
             has_more = count == limit;
         }
 
-        for (index, claim) in self.claims.iter().enumerate() {
-            if claim.cursor.progress() == Progress::Finished {
-                self.fetcher.stop(index);
-            }
-        }
         if haul.is_empty() {
             return Ok(None);
         }
         haul.decode(&self.shape, &mut self.decoders, &self.claims).map(Some)
+    }
+
+    fn hold(&mut self, partition: usize, is_held: bool) {
+        self.is_held[partition] = is_held;
     }
 
     fn progress(&self, partition: usize) -> Progress {

@@ -135,7 +135,9 @@ impl<'a> Builder<'a> {
         if settings.is_low_latency {
             low_latency::keep_on_one_thread(&mut site, first_node)?;
         }
-        let (lineage, nodes) = (site.lineage, first_node..self.nodes.len());
+        let (mut lineage, nodes) = (site.lineage, first_node..self.nodes.len());
+        let mut edges = self.nodes[first_node..].iter().flat_map(|node| &node.inputs);
+        lineage.is_shuffled |= edges.any(|edge| edge.route.scatters());
         let first_output =
             nodes.end - step.split.as_ref().map_or(1, |split| split.outputs().count());
         self.nodes[first_output..].iter_mut().for_each(|node| node.ends_step = true);

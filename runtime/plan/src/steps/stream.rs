@@ -30,6 +30,8 @@ pub(super) struct Lineage {
     pub is_endless: bool,
     /// Whether its rows stand for records that a tombstone may delete.
     pub has_tombstones: bool,
+    /// Whether the rows of one partition have taken different ways, and so may pass each other.
+    pub is_shuffled: bool,
     /// The nodes whose window markers stand among its rows. Markers know their own place in time,
     /// so they go straight to the window that reads them, past the steps in between.
     pub markers: BTreeSet<NodeId>,
@@ -39,21 +41,25 @@ impl Lineage {
     pub fn of_source(node: NodeId, source: &spec::Source) -> Self {
         let is_finite = source.values.is_some()
             || source.generate.as_ref().is_some_and(|generate| generate.count.is_some())
-            || source.file.is_some()
+            || source.file.as_ref().is_some_and(|file| file.watch != Some(true))
             || source.kafka.as_ref().is_some_and(|kafka| kafka.until.is_some());
         Self {
             sources: [node].into(),
             has_event_time: source.event_time.is_some(),
             is_endless: !is_finite,
             has_tombstones: source.kafka.is_some(),
+            is_shuffled: false,
             markers: BTreeSet::new(),
         }
     }
 
     pub fn of_union(streams: &[Stream]) -> Self {
         let all = || streams.iter().map(|stream| &stream.lineage);
+        let sources: BTreeSet<_> = all().flat_map(|lineage| &lineage.sources).copied().collect();
+        let shares_a_source = sources.len() < all().map(|lineage| lineage.sources.len()).sum();
         Self {
-            sources: all().flat_map(|lineage| &lineage.sources).copied().collect(),
+            is_shuffled: shares_a_source || all().any(|lineage| lineage.is_shuffled),
+            sources,
             has_event_time: all().any(|lineage| lineage.has_event_time),
             is_endless: all().any(|lineage| lineage.is_endless),
             has_tombstones: all().any(|lineage| lineage.has_tombstones),
@@ -61,9 +67,10 @@ impl Lineage {
         }
     }
 
-    /// The order in which a step that cares takes these rows.
+    /// The order in which a step that cares takes these rows. Behind a shuffle, only their times
+    /// still tell the order in which they arrived.
     pub fn order(&self) -> Order {
-        if self.has_event_time { self.order_of_time() } else { Order::Arrival }
+        if self.has_event_time || self.is_shuffled { self.order_of_time() } else { Order::Arrival }
     }
 
     pub fn order_of_time(&self) -> Order {

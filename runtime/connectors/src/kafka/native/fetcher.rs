@@ -46,6 +46,10 @@ impl Fetcher {
         Ok(())
     }
 
+    pub fn is_started(&self, index: usize) -> bool {
+        self.started.contains_key(&index)
+    }
+
     /// Stops fetching a partition, if it was started.
     pub fn stop(&mut self, index: usize) {
         if let Some((topic, number)) = self.started.remove(&index) {

@@ -36,6 +36,10 @@ impl Leads {
         let share = MAX_ROWS / self.0.len().max(1);
         let mut changes = Vec::new();
         for (partition, lead) in self.0.iter_mut().enumerate() {
+            // Once a partition can promise nothing, its rows hold up the others and not the reverse.
+            if lead.reads.back().is_some_and(|(reached, _)| *reached == Time::MIN) {
+                (lead.reads, lead.rows) = (VecDeque::new(), 0);
+            }
             while let Some((_, rows)) = lead.reads.pop_front_if(|(reached, _)| *reached <= slowest)
             {
                 lead.rows -= rows;

@@ -50,11 +50,10 @@ pub fn run(shared: &Arc<Shared>, id: TaskId, reading: &Reading, chain: Chain) ->
             is_reading = barrier.keep_reading && !barrier.waiting.contains(&id.head);
             continue;
         }
-        task.keep_pace()?;
+        task.keep_pace();
         let alarm = task.chain.alarm();
         if is_reading && !is_paused && task.can_read() {
             task.read(alarm.map_or(patience, |alarm| until(alarm).min(patience)))?;
-            task.settle(true)?;
         } else {
             task.settle(false)?;
             let changed = shared.wait_before(task.chain.alarm(), signals.changed())?;
@@ -141,17 +140,14 @@ impl<'a> SourceTask<'a> {
     }
 
     /// Holds the partitions that have run too far ahead, and lets the others go on.
-    fn keep_pace(&mut self) -> Result<()> {
-        let (Some(leads), Some(reader)) = (&mut self.leads, &mut self.reader) else {
-            return Ok(());
-        };
+    fn keep_pace(&mut self) {
+        let (Some(leads), Some(reader)) = (&mut self.leads, &mut self.reader) else { return };
         let slowest = self.shared.signals.borrow().pace.slowest.get(&self.id.head).copied();
         // Its own watermark it knows better than the coordinator does.
         let other = slowest.filter(|(_, task)| *task != self.id).map_or(Time::MAX, |(at, _)| at);
-        let changes = leads.review(other.min(self.watermarks.current()));
-        changes.into_iter().try_for_each(|(partition, is_held)| {
-            reader.hold(partition, is_held).map_err(in_step(self.node))
-        })
+        for (partition, is_held) in leads.review(other.min(self.watermarks.current())) {
+            reader.hold(partition, is_held);
+        }
     }
 
     fn is_held(leads: Option<&Leads>, partition: usize) -> bool {
@@ -170,7 +166,7 @@ impl<'a> SourceTask<'a> {
         let Some(reader) = &mut self.reader else { return Ok(()) };
         let fetched = reader.read(patience).map_err(in_step(self.node))?;
         let Some(Fetched { fetch, rows, failures, arrivals, skipped }) = fetched else {
-            return Ok(());
+            return self.settle(true);
         };
         let now = now();
         for record in 0..fetch.positions.len() {
@@ -210,6 +206,7 @@ impl<'a> SourceTask<'a> {
         }
         self.chain.set_aside(&output.rejected, skipped)?;
         output.batches.into_iter().try_for_each(|batch| self.emit(batch, now))?;
+        self.settle(true)?;
         if let Some(leads) = &mut self.leads {
             for run in fetch.lane_of.chunk_by(|one, next| one == next) {
                 let partition = fetch.lanes[run[0] as usize].partition;
@@ -243,15 +240,16 @@ impl<'a> SourceTask<'a> {
     fn settle(&mut self, has_read: bool) -> Result<()> {
         let floor = self.shared.signals.borrow().pace.floors.get(&self.id.head).copied();
         let progress = |partition| match self.reader.as_ref().map(|r| r.progress(partition)) {
-            None | Some(Progress::Finished) => Progress::Finished,
-            Some(progress) if has_read && !Self::is_held(self.leads.as_ref(), partition) => {
-                progress
-            }
             // Nobody has looked, so rows may be waiting.
-            Some(_) => Progress::Behind,
+            Some(Progress::CaughtUp)
+                if !has_read || Self::is_held(self.leads.as_ref(), partition) =>
+            {
+                Progress::Behind
+            }
+            progress => progress.unwrap_or(Progress::Finished),
         };
         if let Some(behind) = &mut self.never_caught_up {
-            behind.retain(|&partition| progress(partition) == Progress::Behind);
+            behind.retain(|&p| matches!(progress(p), Progress::Behind | Progress::Unordered));
         }
         let now = now();
         let watermark = self.watermarks.settle(progress, floor.unwrap_or(Time::MIN), now);

@@ -53,7 +53,10 @@ impl Watermarks {
 
     /// The watermark that a partition's rows alone would give.
     pub fn reached(&self, partition: usize, now: Time) -> Time {
-        self.behind(self.partitions[partition].highest, now)
+        match &self.partitions[partition] {
+            PartitionClock { progress: Progress::Unordered, .. } => Time::MIN,
+            partition => self.behind(partition.highest, now),
+        }
     }
 
     /// Notes that the source has no times of arrival but the moment of reading.
@@ -84,7 +87,7 @@ impl Watermarks {
         for (partition, time) in rows {
             others.take_if(|(but, _)| *but != partition);
             let highest = self.partitions[partition].highest;
-            let own = self.behind(highest, now);
+            let own = self.reached(partition, now);
             if time < own {
                 let (_, others) =
                     *others.get_or_insert_with(|| (partition, self.lowest_but(partition, now)));
@@ -106,7 +109,7 @@ impl Watermarks {
     pub fn settle(&mut self, progress: impl Fn(usize) -> Progress, floor: Time, now: Time) -> Time {
         for (index, partition) in self.partitions.iter_mut().enumerate() {
             partition.progress = progress(index);
-            if partition.progress == Progress::Behind {
+            if matches!(partition.progress, Progress::Behind | Progress::Unordered) {
                 partition.last_active = now;
             }
         }
@@ -155,7 +158,7 @@ impl Watermarks {
     fn holds(&self, partition: &PartitionClock, now: Time) -> Option<Time> {
         match (self.timing, partition.progress) {
             (_, Progress::Finished) => None,
-            (Timing::Untimed, _) => Some(Time::MIN),
+            (Timing::Untimed, _) | (Timing::Event { .. }, Progress::Unordered) => Some(Time::MIN),
             (Timing::Arrival, Progress::Behind) if !self.arrive_when_read => {
                 Some(partition.highest)
             }
