@@ -4,12 +4,12 @@ use std::io::{Write, stdout};
 use std::path::Path;
 
 use millrace_controller::POD_BASE;
+use millrace_dataflow::conceal;
 use millrace_engine::{LocalRun, Token, WorkerSettings};
 use millrace_plan::{FileError, JobFile, Surroundings};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::arguments::{self, Command};
-use crate::concealment::{conceal, redact};
 use crate::{Exit, summary};
 
 pub async fn execute(command: Command) -> anyhow::Result<Exit> {
@@ -36,8 +36,7 @@ pub async fn execute(command: Command) -> anyhow::Result<Exit> {
         Command::Coordinator(arguments::Coordinator { state, secret }) => {
             let planner = Surroundings::at(POD_BASE).planner(conceal);
             let token = Token::new(&secret.token);
-            millrace_engine::run_coordinator(&state, planner, token, redact, interruption()?)
-                .await?;
+            millrace_engine::run_coordinator(&state, planner, token, interruption()?).await?;
         }
         Command::Worker(arguments::Worker { coordinator, region, name, ip, secret }) => {
             let settings =

@@ -2,17 +2,18 @@
 
 mod arguments;
 mod commands;
-mod concealment;
+mod log;
 mod summary;
 
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
 use clap::Parser;
+use millrace_dataflow::redact;
 use tracing_subscriber::EnvFilter;
 
 use crate::arguments::{Arguments, Command};
-use crate::concealment::{RedactedStderr, redact};
+use crate::log::RedactedStderr;
 
 /// Replaces C's `malloc` too: librdkafka allocates each message on one thread and frees it on
 /// another, which is glibc's slowest case.

@@ -392,3 +392,27 @@ def test_a_join_that_cannot_work_is_refused(
     millrace: Millrace, inputs: str, join: str, message: str
 ) -> None:
     assert message in millrace.check(MISTAKEN.format(inputs=inputs, join=join), status=2).stderr
+
+
+def test_other_readers_of_a_table_s_source_see_no_tombstone(
+    millrace: Millrace, kafka: Kafka
+) -> None:
+    customers = kafka.topic()
+    kafka.produce(customers, ['{"name": "Ada"}', None], key='{"id": 1}')
+    outcome = millrace.run(f"""
+        steps:
+          - {{name: orders, source: {{values: [1]}}}}
+          - name: customers
+            source:
+              kafka: {{brokers: {kafka.brokers}, topics: [{customers}], until: latest}}
+              schema: name string
+              keySchema: id bigint
+              metadata: {{id: key.id}}
+          - {{name: copy, sink: {{file: {{path: out}}}}}}
+          - name: joined
+            from: [orders, customers]
+            join: {{match: value = id, kind: left, select: name, table: {{}}}}
+          - {{name: out, sink: {{print: {{}}}}}}
+    """)
+    assert outcome.rows == [{"name": None}]
+    assert millrace.written("out") == [{"name": "Ada", "id": 1}]

@@ -90,7 +90,9 @@ def test_a_dropping_queue_keeps_a_slow_branch_from_holding_up_another(millrace):
           - {name: nowhere, sink: {discard: {}}}
         """)
     process.wait_until("the fast branch to end", lambda: "2999999" in process.stdout)
-    assert re.search(r"lossy \(queue from rows\): \d+ rows, \d+ skipped", process.interrupt().stderr)
+    assert re.search(
+        r"lossy \(queue from rows\): \d+ rows, \d+ skipped", process.interrupt().stderr
+    )
 
 
 def test_a_waiting_queue_loses_nothing(millrace):

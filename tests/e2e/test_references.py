@@ -188,6 +188,8 @@ def test_a_secret_is_in_no_error(millrace: Millrace) -> None:
     cast = "{name: x, onError: fail, select: 'cast(concat(value, $s) as int) as n'}"
     failing = f"{{name: in, source: {{values: [a]}}}}, {cast}, {OUT}"
     assert "[secret]" in millrace.run(with_secret(millrace, failing), status=1).stderr
+    millrace.run(with_secret(millrace, failing.replace("onError: fail, ", "")), "--fresh", status=3)
+    assert "[secret]" in millrace.dead_letters()[0]["reason"]
 
     sink = "{name: in, source: {values: [a]}}, {name: x, sink: {mqtt: {url: $(s), topic: t}}}"
     said = millrace.run(with_secret(millrace, sink), status=2).stderr

@@ -1,16 +1,15 @@
 //! Gives an event time to tombstones, which have no content to take one from.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::Context as _;
 use arrow::array::{AsArray, BooleanArray, Int64Array};
 use arrow::compute::{is_not_null, not};
+use millrace_dataflow::{AS_BEFORE, Result, Time};
 use millrace_dataflow::{Batch, Channel, Inlet, Operator, OperatorFactory, Output, Rejection};
-use millrace_dataflow::{Result, Time};
 
-/// Stamps rows as `stamp` does. A tombstone that it would reject takes the highest time that its
-/// partition has given since it was opened, and before any the Unix epoch.
+/// Stamps rows as `stamp` does. A tombstone that it would reject takes the highest time of its
+/// partition so far.
 ///
 /// That keeps it behind the row that it deletes, and moves no watermark. Kafka's own timestamp may
 /// be far ahead of the rows' times, and would then make them all late.
@@ -24,15 +23,13 @@ pub struct StampTombstones {
 impl OperatorFactory for StampTombstones {
     fn open(&self, channel: Channel) -> Result<Box<dyn Operator>> {
         let stamp = self.stamp.open(channel)?;
-        Ok(Box::new(Stamping { stamp, column: self.column, highest: HashMap::new() }))
+        Ok(Box::new(Stamping { stamp, column: self.column }))
     }
 }
 
 struct Stamping {
     stamp: Box<dyn Operator>,
     column: usize,
-    /// By partition.
-    highest: HashMap<usize, Time>,
 }
 
 impl Stamping {
@@ -65,12 +62,9 @@ impl Operator for Stamping {
         output.rejected.extend(self.stamp(&batch, &not(tombstones)?, &mut time_of)?);
         self.stamp(&batch, tombstones, &mut time_of)?;
 
-        let rows = origins.record_of.iter().zip(origins.lanes()).zip(tombstones.values());
-        let times = Int64Array::from_iter(rows.map(|((&record, lane), is_tombstone)| {
-            let highest = self.highest.entry(lane.partition).or_default();
-            let time = time_of[record as usize].or(is_tombstone.then_some(*highest))?;
-            *highest = time.max(*highest);
-            Some(time)
+        let rows = origins.record_of.iter().zip(tombstones.values());
+        let times = Int64Array::from_iter(rows.map(|(&record, is_tombstone)| {
+            time_of[record as usize].or(is_tombstone.then_some(AS_BEFORE))
         }));
         let has_time = is_not_null(&times)?;
         let times = Some(Int64Array::new(times.values().clone(), None));

@@ -5,6 +5,7 @@
 //! broker and no Kubernetes.
 
 mod batch;
+mod concealment;
 mod context;
 mod fault;
 mod journal;
@@ -19,6 +20,7 @@ mod source;
 mod time;
 
 pub use batch::{BATCH_ROWS, Batch, HIDDEN, record_batch};
+pub use concealment::{conceal, redact};
 pub use context::{Channel, Context, Epoch, Guarantee, Host, Identity};
 pub use fault::{Fault, Result};
 pub use journal::{Intake, Journal, JournalPage};
@@ -31,4 +33,4 @@ pub use rank::{LAST_RANK, Rank, Turn, rank_of_element, rank_of_hash, rank_of_rec
 pub use rejection::Rejection;
 pub use sink::{Committer, Sink, Staging, Writer};
 pub use source::{Fetched, Partition, Position, Progress, Reader, Source};
-pub use time::{Time, Timing, nanos, now};
+pub use time::{AS_BEFORE, Time, Timing, nanos, now};

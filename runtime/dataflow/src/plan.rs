@@ -4,7 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{Guarantee, Inlet, OperatorFactory, Sink, Source, Timing};
+use arrow::array::AsArray;
+use arrow::compute::not;
+use arrow::error::ArrowError;
+
+use crate::{Batch, Guarantee, Inlet, OperatorFactory, Sink, Source, Timing};
 
 /// Turns a job's spec, as JSON, into its plan, or says what is wrong with it.
 ///
@@ -127,6 +131,18 @@ pub struct Input {
     pub routing: Routing,
     /// The columns of that output that the reader takes, in the reader's order.
     pub columns: Vec<usize>,
+    /// A boolean column of that output, which marks the rows that only other readers want.
+    pub skips: Option<usize>,
+}
+
+impl Input {
+    /// The rows of `batch` that are for this reader, with all their columns.
+    pub fn wanted(&self, batch: &Batch) -> Result<Batch, ArrowError> {
+        match self.skips {
+            Some(column) => batch.filter(&not(batch.rows.column(column).as_boolean())?),
+            None => Ok(batch.clone()),
+        }
+    }
 }
 
 /// What an input is to its reader.

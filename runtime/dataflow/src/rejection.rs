@@ -7,7 +7,7 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use millrace_formats::{Encoding, Format};
 
-use crate::{Batch, Fetch, HIDDEN};
+use crate::{Batch, Fetch, HIDDEN, redact};
 
 static SCHEMA: LazyLock<SchemaRef> = LazyLock::new(|| {
     let text = |name| Field::new(name, DataType::Utf8, true);
@@ -58,7 +58,7 @@ impl Rejection {
         let all = || rejections.iter();
         let columns: [StringArray; 4] = [
             all().map(|_| Some(step)).collect(),
-            all().map(|rejection| Some(&rejection.reason)).collect(),
+            all().map(|rejection| Some(redact(&rejection.reason))).collect(),
             all().map(|rejection| rejection.origin.as_ref()).collect(),
             all().map(|rejection| Some(&rejection.record)).collect(),
         ];

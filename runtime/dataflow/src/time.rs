@@ -8,6 +8,9 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 /// nothing, and `Time::MAX` is the end of the input.
 pub type Time = i64;
 
+/// The event time that a source gives a row without one, to have it take its partition's highest.
+pub const AS_BEFORE: Time = Time::MIN;
+
 /// The wall clock.
 pub fn now() -> Time {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, nanos)

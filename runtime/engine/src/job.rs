@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use millrace_dataflow::redact;
 use serde::{Deserialize, Serialize};
 
 pub use millrace_state::{Counts, Definition};
@@ -28,8 +29,8 @@ pub struct JobReport {
 }
 
 impl JobReport {
-    /// Passes each of its texts through `redact`.
-    pub(crate) fn redacted(mut self, redact: fn(&str) -> String) -> Self {
+    /// Fit for the job's status, where no Secret may show.
+    pub(crate) fn redacted(mut self) -> Self {
         let cause = match &mut self.activity {
             Activity::Recovering(cause) | Activity::Paused(cause) | Activity::Failed(cause) => {
                 Some(cause)

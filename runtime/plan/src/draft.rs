@@ -118,11 +118,17 @@ pub(crate) struct Built {
     /// At least the columns in demand.
     pub output: SchemaRef,
     pub signature: Option<String>,
+    /// A boolean column that marks rows which only those readers get that ask for it.
+    pub on_request: Option<&'static str>,
 }
 
 impl Built {
+    pub fn new(work: Work, output: SchemaRef, signature: Option<String>) -> Self {
+        Self { work, output, signature, on_request: None }
+    }
+
     pub fn stateless(operator: impl OperatorFactory + 'static, output: SchemaRef) -> Self {
-        Self { work: Work::Operator(Arc::new(operator)), output, signature: None }
+        Self::new(Work::Operator(Arc::new(operator)), output, None)
     }
 
     /// Two operators with the same `signature` must be able to continue from each other's state.
@@ -198,7 +204,7 @@ pub(crate) struct DraftNode {
 pub(crate) fn finish(drafts: &[DraftNode]) -> Result<Vec<Node>> {
     let demands = demands(drafts);
     let mut outputs: Vec<SchemaRef> = Vec::new();
-    let mut nodes = Vec::new();
+    let (mut nodes, mut requestable) = (Vec::new(), Vec::<Option<&str>>::new());
     for (draft, demand) in drafts.iter().zip(&demands) {
         let schema_at = |outlet: &Outlet| match outlet.port {
             Port::Rows => outputs[outlet.node].clone(),
@@ -222,6 +228,9 @@ pub(crate) fn finish(drafts: &[DraftNode]) -> Result<Vec<Node>> {
                 Route::Together => Routing::ByLane,
             };
             let columns = inlets[*inlet].fields().iter().map(|field| index(field.name())).collect();
+            let is_unasked =
+                |name: &&str| outlet.port == Port::Rows && inlets[*inlet].index_of(name).is_err();
+            let skips = requestable[outlet.node].filter(is_unasked).map(index);
             Input {
                 node: outlet.node,
                 port: outlet.port,
@@ -229,11 +238,14 @@ pub(crate) fn finish(drafts: &[DraftNode]) -> Result<Vec<Node>> {
                 feed: *feed,
                 routing,
                 columns,
+                skips,
             }
         };
         let inputs = draft.inputs.iter().map(connect).collect();
-        let Built { work, output, signature } = draft.operation.assemble(&inlets, demand)?;
+        let Built { work, output, signature, on_request } =
+            draft.operation.assemble(&inlets, demand)?;
         outputs.push(output);
+        requestable.push(on_request);
         nodes.push(Node {
             step: draft.step.clone(),
             work,

@@ -115,6 +115,14 @@ impl Expander<'_> {
             let rule = format!("with its uses, a name may have {MAX_FULL_NAME_BYTES} characters");
             return Err(at.key("name").error(rule));
         }
+        let is_clash = |pair: &&[(&str, &Stream)]| pair[0].0 == pair[1].0 && pair[0].1 != pair[1].1;
+        if let Some([(alias, _), _]) = read.windows(2).find(is_clash)
+            && (step.join.is_some() || step.operator.is_some())
+        {
+            return Err(at.key("from").error(format!(
+                "two inputs would be called `{alias}`; read one through a `select`"
+            )));
+        }
         let inputs = read.iter().flat_map(|(alias, stream)| {
             let stream = stream.iter().cloned();
             stream.map(|(step, output)| Reference { step, output, alias: (*alias).to_owned() })

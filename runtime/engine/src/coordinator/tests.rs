@@ -90,6 +90,7 @@ impl Rig {
             feed: Feed::Stream,
             routing: Routing::Forward,
             columns: vec![],
+            skips: None,
         };
         let nodes = vec![
             node(Work::Source(reading), vec![]),

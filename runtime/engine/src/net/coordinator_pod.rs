@@ -28,13 +28,10 @@ use crate::{Activity, Definition, JobReport};
 const SUBMIT_PATIENCE: Duration = Duration::from_secs(1);
 
 /// Coordinates the job whose store is in `state`, until `shutdown` and a last checkpoint.
-///
-/// The texts of its reports pass through `redact`, as they end up in the job's status.
 pub async fn run_coordinator(
     state: &Path,
     planner: Planner,
     token: Token,
-    redact: fn(&str) -> String,
     shutdown: impl Future<Output = ()>,
 ) -> anyhow::Result<()> {
     let ports = Ports::bind().await?;
@@ -48,7 +45,7 @@ pub async fn run_coordinator(
             let (coordinator, coordinating) =
                 Coordinator::start(tenure, planner, shutdown.clone()).await?;
             let revisions = Mutex::new(Revisions { newest });
-            Ok::<_, StoreError>((Served { coordinator, revisions, redact }, coordinating))
+            Ok::<_, StoreError>((Served { coordinator, revisions }, coordinating))
         };
         let error = match start.await {
             Ok((served, coordinating)) => {
@@ -76,7 +73,6 @@ pub async fn run_coordinator(
 struct Served {
     coordinator: Coordinator,
     revisions: Mutex<Revisions>,
-    redact: fn(&str) -> String,
 }
 
 impl Served {
@@ -87,7 +83,7 @@ impl Served {
         let revision = definition.generation;
         let submit = self.coordinator.submit(definition);
         let is_taken = tokio::time::timeout(SUBMIT_PATIENCE, submit).await.is_ok();
-        let report = self.coordinator.report().redacted(self.redact);
+        let report = self.coordinator.report().redacted();
         if !is_taken && !matches!(report.activity, Activity::Recovering(_)) {
             // The report is still about an earlier definition.
             return Err(Status::unavailable("the coordinator is busy"));

@@ -8,7 +8,7 @@ use std::ops::Range;
 use arrow::array::{Array, RecordBatch, new_null_array};
 use arrow::compute::interleave;
 use arrow::datatypes::SchemaRef;
-use millrace_dataflow::{BATCH_ROWS, Batch, KeyGroup, Result, Segment, Time, Turn, record_batch};
+use millrace_dataflow::{BATCH_ROWS, Batch, KeyGroup, Result, Segment, Time, record_batch};
 
 use super::chunk::{Chunk, survivors};
 
@@ -92,12 +92,6 @@ impl RowStore {
     pub fn locate(&self, id: RowId) -> (&RecordBatch, usize) {
         let chunk = &self.chunks[self.chunk_of(id)];
         (&chunk.rows, chunk.row_of(id))
-    }
-
-    pub fn turn(&self, id: RowId) -> Turn {
-        let chunk = &self.chunks[self.chunk_of(id)];
-        let row = chunk.row_of(id);
-        (chunk.times[row], chunk.ranks[row])
     }
 
     /// These rows, in this order. `None` gives a row of nulls, at `Time::MIN`.

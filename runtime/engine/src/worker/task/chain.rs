@@ -263,7 +263,10 @@ impl<'a> Chain<'a> {
         for reader in link.fused.clone() {
             let edge = &self.links[reader].node.inputs[0];
             if edge.port == port {
-                self.process(reader, edge.inlet, batch.project(&edge.columns)?)?;
+                let wanted = edge.wanted(&batch)?.project(&edge.columns)?;
+                if !wanted.is_empty() {
+                    self.process(reader, edge.inlet, wanted)?;
+                }
             }
         }
         Ok(())

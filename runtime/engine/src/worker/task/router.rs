@@ -41,6 +41,10 @@ impl<'a> Router<'a> {
 
     /// Sends each row to its channel, and waits while a queue is full.
     pub fn route(&mut self, batch: &Batch) -> Result<()> {
+        let batch = &self.edge.wanted(batch)?;
+        if batch.is_empty() {
+            return Ok(());
+        }
         let projected = batch.project(&self.edge.columns)?;
         let Some(channels) = self.channels(batch)? else {
             return self.broadcast(&rows(projected));

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use arrow::array::Int64Array;
+use millrace_dataflow::AS_BEFORE;
 use millrace_dataflow::{
     Batch, Fetched, Node, Operator, Origins, Output, Partition, Progress, Reader,
 };
@@ -216,13 +217,18 @@ impl<'a> SourceTask<'a> {
         Ok(())
     }
 
-    fn emit(&mut self, batch: Batch, now: Time) -> Result<()> {
+    fn emit(&mut self, mut batch: Batch, now: Time) -> Result<()> {
         if !matches!(self.timing, Timing::Event { .. }) {
             return self.chain.push(0, batch);
         }
         let (times, origins) =
-            batch.times.as_ref().zip(batch.origins.as_ref()).context("untimed rows")?;
-        let rows = origins.lanes().map(|lane| lane.partition).zip(times.values().iter().copied());
+            batch.times.as_mut().zip(batch.origins.as_ref()).context("untimed rows")?;
+        let partitions = || origins.lanes().map(|lane| lane.partition);
+        if times.values().contains(&AS_BEFORE) {
+            *times =
+                self.watermarks.fill_in(partitions().zip(times.values().iter().copied())).into();
+        }
+        let rows = partitions().zip(times.values().iter().copied());
         for Stretch { watermark, rows } in self.watermarks.admit(rows, now) {
             self.chain.advance(watermark)?;
             let is_whole = rows.len() == batch.len();

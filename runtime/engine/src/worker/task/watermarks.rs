@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use millrace_dataflow::{Progress, Time, Timing, nanos};
+use millrace_dataflow::{AS_BEFORE, Progress, Time, Timing, nanos};
 
 use crate::protocol::SourceClock;
 
@@ -74,6 +74,22 @@ impl Watermarks {
         let highest = &mut self.partitions[partition].highest;
         *highest = arrival.min(now).max(*highest).max(self.current);
         *highest
+    }
+
+    /// The event times of a batch's rows, with each [`AS_BEFORE`] filled in.
+    pub fn fill_in(&self, rows: impl Iterator<Item = (usize, Time)>) -> Vec<Time> {
+        let mut highest: Vec<_> =
+            self.partitions.iter().map(|partition| partition.highest).collect();
+        let fill_in = |(partition, time): (usize, Time)| {
+            let before = &mut highest[partition];
+            *before = time.max(*before);
+            match (time, (*before).max(self.current)) {
+                (AS_BEFORE, Time::MIN) => 0,
+                (AS_BEFORE, before) => before,
+                _ => time,
+            }
+        };
+        rows.map(fill_in).collect()
     }
 
     /// Takes the partition and event time of each row of a batch.
@@ -235,6 +251,13 @@ mod tests {
     #[test]
     fn a_partition_that_is_not_caught_up_is_never_idle() {
         assert_eq!(fresh(EVENT, 1).settle(|_| Progress::Behind, 500, NOW + 100), Time::MIN);
+    }
+
+    #[test]
+    fn a_row_without_a_time_takes_its_partitions_highest_even_after_a_restore() {
+        let clock = Watermarks::new(EVENT, 90, vec![100, Time::MIN], NOW);
+        let rows = [(0, AS_BEFORE), (0, 120), (0, 110), (0, AS_BEFORE), (1, AS_BEFORE)];
+        assert_eq!(clock.fill_in(rows.into_iter()), [100, 120, 110, 120, 90]);
     }
 
     #[test]

@@ -96,6 +96,6 @@ impl Junction for Installed {
             format!("({computed}) of ({own}) by {order}")
         });
         let signature = Some(format!("{meaning}: {}", Vec::from_iter(inlets).join(", ")));
-        Ok(Built { work: Work::Operator(factory.clone()), output: output.clone(), signature })
+        Ok(Built::new(Work::Operator(factory.clone()), output.clone(), signature))
     }
 }

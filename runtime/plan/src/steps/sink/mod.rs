@@ -86,10 +86,6 @@ impl Operation for Writing {
     }
 
     fn build(&self, _: SchemaRef, _: &Demand) -> Result<Built> {
-        Ok(Built {
-            work: Work::Sink(self.connector.clone()),
-            output: self.output(),
-            signature: None,
-        })
+        Ok(Built::new(Work::Sink(self.connector.clone()), self.output(), None))
     }
 }

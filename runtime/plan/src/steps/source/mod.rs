@@ -131,7 +131,9 @@ impl Operation for Decoded {
         let mut columns = Vec::from_iter(narrow(decoded, &used).fields().iter().map(plain));
         let tombstones = metadata.iter().position(|it| *it == Metadata::Tombstone);
         let tombstones = tombstones.map(|index| columns.len() + index);
+        // The hidden column comes last, so it is the first only if the job has mapped none.
         columns.extend(fields);
+        let is_only_for_tables = tombstones.is_some_and(|first| columns[first].name() == TOMBSTONE);
         let output = Arc::new(Schema::new(columns));
 
         let source = open(RowShape { decoding, keys, metadata, schema: output.clone() })?;
@@ -141,6 +143,7 @@ impl Operation for Decoded {
         {
             reading.preparations.push(Arc::new(StampTombstones { stamp, column }));
         }
+        built.on_request = is_only_for_tables.then_some(TOMBSTONE);
         Ok(built)
     }
 }
@@ -164,5 +167,5 @@ fn built(
     };
     // Only the connector that saved a position can read it.
     let signature = Some(format!("positions of {connector}"));
-    Ok(Built { work: Work::Source(Reading { source, preparations, timing }), output, signature })
+    Ok(Built::new(Work::Source(Reading { source, preparations, timing }), output, signature))
 }

@@ -1,9 +1,8 @@
 //! Keeps the values of parameters that come from Secrets out of all that this process says.
 //!
 //! The planner's messages cannot hold one. Those of a running job can, as when a library names
-//! the address that it failed to reach.
+//! the address that it failed to reach, or the operands of an expression that failed.
 
-use std::io::{self, Write};
 use std::sync::{PoisonError, RwLock};
 
 const MASK: &str = "[secret]";
@@ -15,6 +14,7 @@ const SHORTEST_PART: usize = 8;
 /// Longest first, so that masking one leaves no rest of another.
 static CONCEALED: RwLock<Vec<String>> = RwLock::new(Vec::new());
 
+/// Masks `value` in all that [`redact`] is given from now on.
 pub fn conceal(value: &str) {
     let parts = value.split(|c: char| !c.is_alphanumeric());
     let parts = parts.filter(|part| part.len() >= SHORTEST_PART);
@@ -27,21 +27,8 @@ pub fn conceal(value: &str) {
     concealed.dedup();
 }
 
+/// The same text without any concealed value.
 pub fn redact(text: &str) -> String {
     let concealed = CONCEALED.read().unwrap_or_else(PoisonError::into_inner);
     concealed.iter().fold(text.to_owned(), |text, value| text.replace(value, MASK))
-}
-
-/// Standard error, for a log that writes each event at once.
-pub struct RedactedStderr;
-
-impl Write for RedactedStderr {
-    fn write(&mut self, event: &[u8]) -> io::Result<usize> {
-        io::stderr().write_all(redact(&String::from_utf8_lossy(event)).as_bytes())?;
-        Ok(event.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        io::stderr().flush()
-    }
 }
