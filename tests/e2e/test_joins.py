@@ -337,7 +337,12 @@ def test_a_table_follows_a_topic_with_tombstones(
     running = millrace.start(job, "--width", 2)
     running.await_running()
     change(1, None)
-    running.wait_until("the delete", lambda: order(1) or (1, None) in bag(millrace.written("out")))
+
+    def orders_a_deleted_customer() -> bool:
+        order(1)
+        return (1, None) in bag(millrace.written("out"))
+
+    running.wait_until("the delete", orders_a_deleted_customer)
     order(3)
     running.wait_until("the kept row", lambda: bag(millrace.written("out"))[3, "Cyd"] == 2)
 
@@ -350,6 +355,7 @@ MISTAKEN = """
       - {{name: timed, source: {{values: [{{k: 1}}], eventTime: {{column: to_timestamp(k)}}}}}}
       - {{name: topic, source: {{kafka: {{brokers: ["127.0.0.1:1"], topics: [t]}}, schema: k int}}}}
       - {{name: shaped, select: k}}
+      - {{name: watched, source: {{file: {{path: "*.csv", watch: true}}, schema: k int}}}}
       - {{name: a_in_b, from: [a, b], join: {{match: a.k = b.k, table: {{}}}}}}
       - {{name: joined, from: [{inputs}], join: {{{join}}}}}
       - {{name: out, sink: {{print: {{}}}}}}
@@ -382,6 +388,7 @@ MISTAKEN = """
             "kind: with `last` or `table`, right rows give nothing",
         ),
         ("a, topic", "within: forever, kind: left", "within: `topic` never ends"),
+        ("a, watched", "within: forever, kind: full", "within: `watched` never ends"),
         ("timed, b", "within: 1s", "within: `timed` has event time and `b` has none"),
         ("b, b2", "table: {}", "from: `b` waits until `b2` is loaded"),
         ("b, a", "last: 1 row", "from: `b` waits until `a` is loaded"),
