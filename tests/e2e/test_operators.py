@@ -240,6 +240,18 @@ def test_permitted_keys_survive_kills_and_rescales(millrace: Millrace) -> None:
             [operator("barrier", step="y"), "{name: o, sink: {discard: {}}}", operator("barrier")],
             "while `x` may make that one wait in turn",
         ),
+        (
+            [
+                operator("dynamicFilter", "by: '1'", "b, a", step="y"),
+                "{name: o, sink: {discard: {}}}",
+                operator("dynamicFilter", "by: '1'"),
+            ],
+            "from: the control input is read first, but `y` makes it wait",
+        ),
+        (
+            [operator("dynamicFilter", "by: '1'").replace("from:", "queue: {}, from:")],
+            "queue: a queue would let rows overtake",
+        ),
     ],
 )
 def test_mistakes_are_refused(millrace: Millrace, steps: list[str], message: str) -> None:

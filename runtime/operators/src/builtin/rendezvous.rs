@@ -45,7 +45,7 @@ impl OperatorFactory for Rendezvous {
             has_ended: false,
             met: Vec::new(),
             evicted: Vec::new(),
-            stranded: Vec::new(),
+            stranded: BTreeMap::new(),
         };
         let rule = Waiting {
             settings: self.clone(),
@@ -72,10 +72,10 @@ struct Side {
     slots: BTreeMap<RowId, Slot>,
     has_ended: bool,
     /// The rows that have stopped waiting and are yet to be given out: because they have met, for
-    /// lack of room, or because another inlet has ended.
+    /// lack of room, or because that other inlet has ended.
     met: Vec<RowId>,
     evicted: Vec<RowId>,
-    stranded: Vec<RowId>,
+    stranded: BTreeMap<Inlet, Vec<RowId>>,
 }
 
 impl Waiting {
@@ -107,12 +107,14 @@ impl Waiting {
     /// Takes out the rows of a key for which an inlet that has ended has no partner left.
     fn strand(&mut self, slot: Slot) {
         let queues = &mut self.queues[slot];
-        let ended = self.sides.iter().zip(&*queues).filter(|(side, _)| side.has_ended);
-        let Some(partners) = ended.map(|(_, queue)| queue.len()).min() else { return };
+        let ended = (0..queues.len()).filter(|&inlet| self.sides[inlet].has_ended);
+        let Some((partners, ended)) = ended.map(|inlet| (queues[inlet].len(), inlet)).min() else {
+            return;
+        };
         for (side, queue) in self.sides.iter_mut().zip(queues) {
             for id in queue.drain(partners.min(queue.len())..) {
                 side.slots.remove(&id);
-                side.stranded.push(id);
+                side.stranded.entry(ended).or_default().push(id);
             }
         }
         self.shortened.push(slot);
@@ -131,8 +133,6 @@ impl Waiting {
     /// Gives out the rows that have stopped waiting, and forgets the keys that have none left.
     fn flush(&mut self, output: &mut Output) -> Result<()> {
         let Rendezvous { intakes, room, .. } = &self.settings;
-        let ended = intakes.iter().zip(&self.sides).filter(|(_, side)| side.has_ended);
-        let ended: Vec<_> = ended.map(|(intake, _)| &*intake.name).collect();
         let mut met = Vec::new();
         for Side { store, met: partners, evicted, stranded, .. } in &mut self.sides {
             let mut take_out = |ids: &mut Vec<RowId>| {
@@ -143,10 +143,10 @@ impl Waiting {
             if !evicted.is_empty() {
                 reject_all(&take_out(evicted)?, &room.overflow_reason("a partner"), output);
             }
-            if !stranded.is_empty() {
-                let inputs = ended.join("` or `");
-                let reason = format!("`{inputs}` has ended without a partner for this row");
-                reject_all(&take_out(stranded)?, &reason, output);
+            for (ended, mut ids) in std::mem::take(stranded) {
+                let input = &intakes[ended].name;
+                let reason = format!("`{input}` has ended without a partner for this row");
+                reject_all(&take_out(&mut ids)?, &reason, output);
             }
         }
         output.batches.push(self.settings.unite(&met)?);

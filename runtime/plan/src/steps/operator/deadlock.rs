@@ -1,4 +1,4 @@
-//! Finds sources that an operator would pause while the rows that it waits for depend on them.
+//! Finds sources that an operator would stop while the rows that it waits for depend on them.
 
 use std::collections::BTreeSet;
 
@@ -6,6 +6,7 @@ use millrace_dataflow::{Feed, Flow, Inlet, NodeId};
 
 use crate::draft::{DraftNode, Edge};
 use crate::error::Result;
+use crate::steps::Site;
 
 type Sources = BTreeSet<NodeId>;
 
@@ -48,6 +49,24 @@ pub fn refuse_deadlocks(nodes: &[DraftNode]) -> Result<()> {
     Ok(())
 }
 
+/// Refuses the step's last node if an input that it reads first would never be read, or could be
+/// overtaken.
+pub(super) fn require_loadable(site: &Site) -> Result<()> {
+    let earlier: Vec<_> = (0..site.nodes.len() - 1).map(|id| loading(site.nodes, id)).collect();
+    let own = loading(site.nodes, earlier.len());
+    if !own.awaited.is_empty() && site.step.queue.is_some() {
+        let reason = "a queue would let rows overtake the control rows that are read first; put it \
+                      on a step before the first input";
+        return Err(site.at.key("queue").error(reason));
+    }
+    let Some(closer) = closes_circle(&own, earlier.iter().collect()) else { return Ok(()) };
+    Err(site.at.key("from").error(format!(
+        "the control input is read first, but `{}` makes it wait for a source of the other; give \
+         each step sources of its own",
+        site.nodes[closer].step
+    )))
+}
+
 /// The node among `others` through which what `wait` awaits comes to await what it stops.
 fn closes_circle(wait: &Wait, mut others: Vec<&Wait>) -> Option<NodeId> {
     let mut awaited = wait.awaited.clone();
@@ -67,16 +86,20 @@ fn inlets(node: &DraftNode) -> impl Iterator<Item = Inlet> {
 
 /// A node may pause an inlet, keep its streams waiting for a lookup, or make them keep pace.
 fn waits_of(nodes: &[DraftNode], id: NodeId) -> Vec<Wait> {
-    let node = &nodes[id];
-    let paused = inlets(node).filter(|&inlet| node.operation.pauses(inlet).is_some());
-    let mut waits: Vec<_> = paused.map(|inlet| pause(nodes, id, inlet)).collect();
-    let streams = sources(nodes, [id].into_iter(), is_stream);
-    let mut awaited = sources(nodes, feeders(node, |edge| !is_stream(edge)), |_| true);
+    let (node, mut start) = (&nodes[id], loading(nodes, id));
     if node.operation.passage() == Flow::Buffers {
-        awaited.extend(&streams);
+        start.awaited.extend(&start.stopped);
     }
-    waits.push(Wait { node: id, stopped: streams, awaited });
-    waits
+    let paused = inlets(node).filter(|&inlet| node.operation.pauses(inlet).is_some());
+    paused.map(|inlet| pause(nodes, id, inlet)).chain([start]).collect()
+}
+
+fn loading(nodes: &[DraftNode], id: NodeId) -> Wait {
+    Wait {
+        node: id,
+        stopped: sources(nodes, [id].into_iter(), is_stream),
+        awaited: sources(nodes, feeders(&nodes[id], |edge| !is_stream(edge)), |_| true),
+    }
 }
 
 fn pause(nodes: &[DraftNode], id: NodeId, inlet: Inlet) -> Wait {

@@ -6,6 +6,8 @@ mod deadlock;
 mod rendezvous;
 mod room;
 
+use std::collections::BTreeSet;
+
 use millrace_crds as spec;
 use millrace_sql::{Expression, Scope, SqlError, suggestion, type_name};
 use serde::de::DeserializeOwned;
@@ -39,7 +41,7 @@ pub(super) fn add(site: &mut Site, operator: &spec::Operator, at: &At) -> Result
         return Err(site.at.key("routing").error(reason));
     }
     design(&Call { site, operator, with_at: at.key("with") })?.install(site);
-    Ok(())
+    deadlock::require_loadable(site)
 }
 
 /// What an operator's designer is given.
@@ -89,7 +91,7 @@ impl Call<'_> {
 
     /// Whether some source feeds more than one input.
     fn shares_sources(&self) -> bool {
-        let (nodes, mut seen) = (&*self.site.nodes, std::collections::BTreeSet::new());
+        let (nodes, mut seen) = (&*self.site.nodes, BTreeSet::new());
         let mut sources = self.site.streams.iter().flat_map(|stream| {
             deadlock::sources(nodes, stream.outlets.iter().map(|outlet| outlet.node), |_| true)
         });
