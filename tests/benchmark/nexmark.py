@@ -1,44 +1,39 @@
 """Times the Nexmark examples beside DuckDB, file to file, and checks their rows against it."""
 
 import argparse
-import resource
 import statistics
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import oracle
+from measure import measure
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples/nexmark"
+EVENTS_PER_SECOND = 10_000
 
 
-def cpu_seconds(*command: object) -> float:
-    """The user and system time of a command, over all its threads."""
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
-    if done.returncode:
-        sys.exit(done.stderr)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime - before.ru_utime + after.ru_stime - before.ru_stime
+def generate(programs: Path, data: Path, events: int, per_second: int = EVENTS_PER_SECOND) -> None:
+    data.mkdir(exist_ok=True)
+    measure(programs / "examples/nexmark-events", data, events, per_second)
 
 
 def time_duckdb(query: str, data: Path) -> float:
-    """Less its start-up, which is the same query on an empty file."""
+    """Less its start-up, which is the same query on empty files."""
 
-    def on(bids: str) -> float:
+    def on(tables: Path) -> float:
         with tempfile.TemporaryDirectory(dir=data) as output:
-            return cpu_seconds(sys.executable, oracle.__file__, query, data / bids, output)
+            return measure(sys.executable, oracle.__file__, query, tables, output).seconds
 
-    return on("bid.jsonl") - on("empty.jsonl")
+    return on(data) - on(data / "empty")
 
 
 def time_millrace(query: str, data: Path, program: Path, check: bool) -> float:
     with tempfile.TemporaryDirectory(dir=data) as scratch:
         output, state = Path(scratch, "output"), Path(scratch, "state")
         settings = ["--set", f"data={data}", "--set", f"output={output}", "--state", state]
-        seconds = cpu_seconds(program, "run", EXAMPLES / f"{query}.yaml", *settings)
-        if check and (wrong := oracle.count_differences(query, data / "bid.jsonl", output)):
+        seconds = measure(program, "run", EXAMPLES / f"{query}.yaml", *settings).seconds
+        if check and (wrong := oracle.compare(query, data, output)[1]):
             sys.exit(f"{query}: {wrong} rows differ from DuckDB's")
         return seconds
 
@@ -48,18 +43,17 @@ def main() -> None:
     parser.add_argument("programs", type=Path, help="the build folder, such as target/release")
     parser.add_argument("--events", type=int, default=5_000_000, help="92%% of them are bids")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--only", nargs="+", choices=oracle.QUERIES, default=oracle.QUERIES)
     arguments = parser.parse_args()
 
     with tempfile.TemporaryDirectory(prefix="nexmark-") as folder:
         data = Path(folder)
-        (data / "empty.jsonl").touch()
-        with (data / "bid.jsonl").open("wb") as bids:
-            generate = [arguments.programs / "examples/nexmark-bids", str(arguments.events)]
-            subprocess.run(generate, stdout=bids, check=True)
+        generate(arguments.programs, data, arguments.events)
+        generate(arguments.programs, data / "empty", 0)
 
         print("| Query | Millrace, CPU s | DuckDB, CPU s | Ratio (range) |\n|---|---|---|---|")
         program = arguments.programs / "millrace"
-        for query in oracle.QUERIES:
+        for query in arguments.only:
             rounds = [
                 (time_millrace(query, data, program, check=n == 0), time_duckdb(query, data))
                 for n in range(arguments.rounds)

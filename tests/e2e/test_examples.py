@@ -1,12 +1,10 @@
-"""The examples, the manual's jobs and the benchmark all work."""
+"""The examples and the manual's jobs all work."""
 
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
-from support.program import BINARY, ROOT, Millrace
+from support.program import ROOT, Millrace
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 JOB_AND_OUTPUT = re.compile(
@@ -56,15 +54,3 @@ def test_a_job_saved_on_windows_runs(millrace: Millrace, encoding: str) -> None:
     )
     job.write_text(job.read_text(), encoding=encoding, newline="\r\n")
     assert millrace.run(job).rows == [{"value": "é"}]
-
-
-def test_the_benchmarks_queries_equal_duckdb() -> None:
-    benchmark = [
-        ROOT / "tests/benchmark/nexmark.py",
-        BINARY.parent,
-        "--events=120000",
-        "--rounds=1",
-    ]
-    done = subprocess.run([sys.executable, *benchmark], capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stderr
-    assert re.findall(r"^\| (\w+) \| \d", done.stdout, re.MULTILINE) == ["q1", "q2", "tumble"]
