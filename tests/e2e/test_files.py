@@ -237,3 +237,24 @@ def test_windows_close_as_watched_files_move_time_on(millrace: Millrace, inbox: 
         await_number(millrace, running, closed)
     running.interrupt()
     assert numbers(millrace) == [3, 33]
+
+
+def test_the_files_of_a_directory_go_by_their_own_extensions(millrace: Millrace) -> None:
+    files = {
+        "a.csv.gz": gzip.compress(csv([1])),
+        "b.avro": avro([2]),
+        "c.parquet": parquet([3]),
+        "d.log": b'{"n": 4}',
+        "_metadata": parquet([5]),
+    }
+    (millrace.folder / "in").mkdir()
+    for name, content in files.items():
+        (millrace.folder / "in" / name).write_bytes(content)
+    source = {"file": {"path": "in"}, "schema": "n int"}
+    assert millrace.run(copying(source)).rows == [{"n": n} for n in (1, 2, 3, 4)]
+    assert millrace.run(copying(source | {"format": "json"}), status=3).rows == [{"n": 4}]
+    for wrong, message in [
+        ({"schema": None}, "it is csv; say which columns to read"),
+        ({"metadata": {"bytes": "payload"}}, "Parquet has no metadata `payload`"),
+    ]:
+        assert message in millrace.run(copying(source | wrong), "--fresh", status=1).stderr

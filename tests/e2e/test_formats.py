@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from typing import Any
@@ -340,6 +341,65 @@ def test_parquet_is_written_as_others_read_it(millrace: Millrace, compression: s
     ]
     codec = pq.read_metadata(part).row_group(0).column(0).compression
     assert codec == (compression or "snappy").upper()
+
+
+def test_sparks_timestamps_do_not_wrap_around(millrace: Millrace) -> None:
+    times = [datetime(2020, 1, 1, microsecond=5, tzinfo=UTC), datetime(9999, 12, 31, tzinfo=UTC)]
+    table = pa.table({"spans": [[{"id": 1, "end": time}] for time in times], "at": times})
+    content = parquet_file(table, use_deprecated_int96_timestamps=True)
+    source = from_file(millrace, "in.parquet", content, schema="spans json, at string")
+    assert millrace.run(copying(source)).rows == [
+        {"spans": [{"id": 1, "end": time}], "at": time}
+        for time in ("2020-01-01T00:00:00.000005Z", "9999-12-31T00:00:00Z")
+    ]
+    millrace.run(copying(source | {"schema": "at timestamp"}), status=3)
+    assert "not within the years" in reasons(millrace)[0]
+
+
+def test_an_avro_block_that_hides_records_is_damaged(millrace: Millrace) -> None:
+    marker = b"m" * 16
+    content = avro_file(record("R", n="int"), [{"n": 1}] * 3, sync_marker=marker)
+    content = content.replace(marker + avro_datum("int", 3), marker + avro_datum("int", 2))
+    source = from_file(millrace, "in.avro", content, schema="n int")
+    assert "more than the records that it counts" in millrace.run(copying(source), status=1).stderr
+
+
+NESTED = [{"t": 1, "pos": {"lat": 2}}]
+NESTED_FILES = {
+    "in.json": json.dumps(NESTED).encode(),
+    "in.avro": avro_file(record("R", t="int", pos=record("P", lat="int")), NESTED),
+    "in.parquet": parquet_file(pa.Table.from_pylist(NESTED)),
+}
+
+
+@pytest.mark.parametrize("name", NESTED_FILES)
+def test_columns_and_fields_that_no_record_holds_are_reported(
+    millrace: Millrace, name: str
+) -> None:
+    columns = "T int, t int, pos struct<LAT int, lon int>"
+    source = from_file(millrace, name, NESTED_FILES[name], schema=columns)
+    outcome = millrace.run(copying(source, PRINT, {"select": '"T", pos'}))
+    assert outcome.rows == [{"T": None, "pos": {"LAT": 2, "lon": None}}]
+    assert re.findall("has held the column `(.*?)`", outcome.stderr) == ["T", "pos.lon"]
+
+
+def test_a_misspelt_column_is_reported_on_a_quiet_topic(
+    millrace: Millrace, mosquitto: Mosquitto
+) -> None:
+    source = {"mqtt": {"url": mosquitto.url, "topics": ["in"]}, "schema": "celcius double"}
+    running = millrace.start(copying(source))
+    running.await_running()
+    mosquitto.publish("in", [b'{"celsius": 1}'])
+    running.await_log("has held the column `celcius`")
+    running.interrupt()
+
+
+def test_a_json_value_is_written_under_its_own_name(millrace: Millrace) -> None:
+    source = from_file(millrace, "in.json", b'{"a": 1}')
+    as_csv = millrace.run(copying(source, PRINT | {"format": "csv", "value": "doc"})).stdout
+    assert as_csv == 'doc\n"{""a"":1}"\n'
+    millrace.run(copying(source, to_files(format="parquet", value="doc")))
+    assert pq.read_table(millrace.folder / "out").to_pylist() == [{"doc": '{"a":1}'}]
 
 
 VALUES = {"values": [{"n": 1}]}

@@ -48,9 +48,10 @@ class Handler(BaseHTTPRequestHandler):
         self.send_response(request.status)
         for name, value in ANSWER_HEADERS.get(request.status, {}).items():
             self.send_header(name, value)
-        self.send_header("Content-Length", "7")
+        answer = f"because{self.headers.get('Authorization', '')}".encode()
+        self.send_header("Content-Length", str(len(answer)))
         self.end_headers()
-        self.wfile.write(b"because")
+        self.wfile.write(answer)
 
 
 HANG_UP = 0
@@ -201,3 +202,13 @@ def test_mutual_tls_with_a_password_and_headers(
         request.headers["Authorization"] == "Basic " + base64.b64encode("ada:é:1".encode()).decode()
     )
     assert request.headers["X-Site"] == "7"
+
+
+@pytest.mark.parametrize("keys", [{"token": "t0-ken"}, {"username": "u", "password": "p"}])
+def test_an_answer_that_quotes_the_credentials_is_masked(
+    millrace: Millrace, server: Server, keys: dict[str, str]
+) -> None:
+    server.answer = lambda _: 400
+    millrace.run(posting(server.url, 1, write_secret(millrace, keys)), status=3)
+    [letter] = millrace.dead_letters()
+    assert letter["reason"].endswith('"because[secret]"')

@@ -1,5 +1,6 @@
 """SQL, the type `json` and schemas, through `millrace run`."""
 
+import hashlib
 import json
 import random
 from decimal import Decimal
@@ -207,3 +208,14 @@ def test_expressions_equal_duckdb(millrace: Millrace) -> None:
         found
         == duckdb.sql(f"select {select.replace('p ->', 'lambda p:')} from {source}").fetchall()
     )
+
+
+def test_hashes_equal_pythons(millrace: Millrace) -> None:
+    texts = ["", "abc", "zwölf 🌊" * 20]
+    select = {"select": "md5(text) as md5, encode(sha256(text), 'hex') as sha256"}
+    records = lines([{"text": text} for text in [*texts, None]])
+    *rows, null = run(millrace, records, select, schema="text string").rows
+    assert null == {"md5": None, "sha256": None}
+    assert rows == [
+        {name: hashlib.new(name, text.encode()).hexdigest() for name in null} for text in texts
+    ]

@@ -1,8 +1,10 @@
 //! The formats and their settings.
 
+use std::path::Path;
+
 use arrow::datatypes::Schema;
 
-use crate::{AvroSchema, FormatError, ProtoSchema, Registry};
+use crate::{AvroSchema, Compression, FormatError, ProtoSchema, Registry};
 
 /// How rows are written as bytes.
 #[derive(Clone, Debug, PartialEq)]
@@ -33,7 +35,26 @@ pub enum Format {
     Parquet,
 }
 
+/// The extension of `path` in lower case, not counting that of its compression.
+pub fn extension(path: &Path) -> String {
+    let plain = if Compression::of(path).is_some() { &path.with_extension("") } else { path };
+    plain.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
 impl Format {
+    /// The format of files with this [`extension`], if nothing else is said of them.
+    pub fn of_extension(extension: &str) -> Self {
+        match extension {
+            "csv" => Self::Csv(CsvOptions::default()),
+            "tsv" => Self::Csv(CsvOptions { delimiter: Some(b'\t'), ..CsvOptions::default() }),
+            "txt" | "log" => Self::Text,
+            "avro" => Self::Avro { schema: None, registry: None },
+            "pb" => Self::Protobuf { schema: None, registry: None },
+            "parquet" => Self::Parquet,
+            _ => Self::Json,
+        }
+    }
+
     /// Whether a file is just its records, one after another, and so can be printed.
     pub fn is_plain(&self) -> bool {
         matches!(self, Self::Json | Self::Csv(_) | Self::Text | Self::Raw)

@@ -31,7 +31,7 @@ pub use decode::{
 };
 pub use encode::{Encoded, Encoding, FileEncoder};
 pub use error::FormatError;
-pub use format::{CsvOptions, Format};
+pub use format::{CsvOptions, Format, extension};
 pub use json_type::*;
 pub use protobuf::ProtoSchema;
 pub use records::{Records, RecordsBuilder};

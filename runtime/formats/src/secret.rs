@@ -4,6 +4,8 @@ use std::fmt::Display;
 use std::io;
 use std::path::PathBuf;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+
 /// A Kubernetes Secret as a pod sees it: a folder with a file for each key.
 #[derive(Clone, Debug, PartialEq, Hash)]
 pub struct Secret {
@@ -68,5 +70,16 @@ impl Credentials {
             return Err(secret.error("has none of `username`, `token`, `ca.crt` and `tls.crt`"));
         }
         Ok(credentials)
+    }
+
+    /// The value of HTTP's header `Authorization`.
+    pub fn authorization(&self) -> Option<String> {
+        match (&self.token, &self.login) {
+            (Some(token), _) => Some(format!("Bearer {token}")),
+            (None, Some((username, password))) => {
+                Some(format!("Basic {}", BASE64_STANDARD.encode(format!("{username}:{password}"))))
+            }
+            (None, None) => None,
+        }
     }
 }

@@ -1,9 +1,8 @@
-//! HTTP and TLS clients that take their credentials from a [`Secret`].
+//! HTTP and TLS clients that take their credentials from a [`crate::Secret`].
 
 use std::io;
 use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::blocking::Client;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use rustls::crypto::ring;
@@ -12,7 +11,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, RootCertStore};
 use rustls_platform_verifier::BuilderVerifierExt;
 
-use crate::{Credentials, Secret};
+use crate::Credentials;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -51,24 +50,16 @@ pub fn tls_config(credentials: &Credentials) -> io::Result<ClientConfig> {
 
 /// Sends `token` as a bearer token, or `username` and `password`. It follows no redirect, which
 /// could lead them elsewhere.
-pub fn http_client(secret: Option<&Secret>) -> io::Result<Client> {
-    let credentials = Credentials::read(secret)?;
-    let authorization = match (&credentials.token, &credentials.login) {
-        (Some(token), _) => Some(format!("Bearer {token}")),
-        (None, Some((username, password))) => {
-            Some(format!("Basic {}", BASE64_STANDARD.encode(format!("{username}:{password}"))))
-        }
-        (None, None) => None,
-    };
+pub fn http_client(credentials: &Credentials) -> io::Result<Client> {
     let mut headers = HeaderMap::new();
-    if let Some(authorization) = authorization {
+    if let Some(authorization) = credentials.authorization() {
         let mut header = HeaderValue::try_from(authorization)
             .map_err(|_| io::Error::other("`token` in the Secret must be one line"))?;
         header.set_sensitive(true);
         headers.insert(AUTHORIZATION, header);
     }
     Client::builder()
-        .tls_backend_preconfigured(tls_config(&credentials)?)
+        .tls_backend_preconfigured(tls_config(credentials)?)
         .default_headers(headers)
         .redirect(reqwest::redirect::Policy::none())
         .timeout(REQUEST_TIMEOUT)

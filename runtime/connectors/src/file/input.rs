@@ -7,7 +7,8 @@ use std::{io, iter};
 
 use arrow::array::StringArray;
 use millrace_dataflow::{Fault, Fetch, Fetched, Lane, Result};
-use millrace_formats::{Chunk, Compression, Contents, FileDecoder, FilePosition, FormatError};
+use millrace_formats::{Chunk, Compression, Contents, Decoding, FileDecoder, FilePosition};
+use millrace_formats::{Format, FormatError};
 use serde::{Deserialize, Serialize};
 
 use super::cannot;
@@ -40,10 +41,18 @@ impl Input {
         Contents::new(File::open(&self.path)?, Compression::of(&self.path))
     }
 
+    pub fn decoding(&self, shape: &RowShape) -> Decoding {
+        shape.decoding.for_file(&self.path)
+    }
+
     /// Gets ready to decode `contents` from the bookmark on.
     pub fn start(&mut self, contents: Contents, shape: &RowShape) -> Result<(), FormatError> {
         let Bookmark { offset, line, .. } = self.bookmark;
-        self.decoder = Some(shape.decoding.file(contents, FilePosition { offset, line })?);
+        let decoding = self.decoding(shape);
+        if *decoding.format() == Format::Parquet && shape.metadata.contains(&Metadata::Payload) {
+            return Err(FormatError::Schema("Parquet has no metadata `payload`".to_owned()));
+        }
+        self.decoder = Some(decoding.file(contents, FilePosition { offset, line })?);
         Ok(())
     }
 

@@ -16,6 +16,9 @@ use super::ledger::Stamp;
 /// The extensions under which programs write a file before they give it its name.
 const TEMPORARY: [&str; 5] = ["tmp", "part", "partial", "filepart", "crdownload"];
 
+/// What Hadoop, Spark and Dask leave beside the files that they write.
+const SUMMARIES: [&str; 3] = ["_SUCCESS", "_metadata", "_common_metadata"];
+
 /// The sorted names, relative to `base`, of the files that `pattern` matches. There is at least one.
 pub(super) fn list(base: &Path, pattern: &str) -> Result<Vec<String>> {
     let names = matches(base, pattern)?;
@@ -92,10 +95,11 @@ fn expand(base: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
     matches.map(|path| path.map_err(Fault::fatal)).collect()
 }
 
-/// Whether a part of `path` starts with a dot, other than those that `pattern` spells out.
+/// Whether a part of `path` starts with a dot or is a summary, other than those that `pattern` spells out.
 fn is_hidden(path: &Path, pattern: &Path) -> bool {
     path.components().any(|part| {
-        matches!(part, Component::Normal(name) if name.as_encoded_bytes().starts_with(b"."))
+        matches!(part, Component::Normal(name)
+            if name.as_encoded_bytes().starts_with(b".") || SUMMARIES.iter().any(|it| name == *it))
             && !pattern.components().any(|spelled| spelled == part)
     })
 }

@@ -97,7 +97,9 @@ impl Watcher {
                 return Ok(false);
             }
         };
-        if self.files.shape.decoding.ends_within_a_line(&contents)? && self.ledger.doubt(&name) {
+        if input.decoding(&self.files.shape).ends_within_a_line(&contents)?
+            && self.ledger.doubt(&name)
+        {
             return Ok(false);
         }
         if let Some(old) = self.ledger.entries.get(&name)

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use millrace_dataflow::{Committer, Context, Guarantee, Result, Sink, Writer};
-use millrace_formats::{Encoding, Secret, http_client};
+use millrace_dataflow::{Committer, Context, Guarantee, Result, Sink, Writer, conceal};
+use millrace_formats::{Credentials, Encoding, Secret, http_client};
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
@@ -60,7 +60,10 @@ impl Sink for HttpSink {
     }
 
     fn committer(&self, context: &Context, writer: usize) -> Result<Box<dyn Committer>> {
-        let client = http_client(self.secret.as_ref())?;
+        let credentials = Credentials::read(self.secret.as_ref())?;
+        // A server may quote the request that it refuses, and its answer goes into a dead letter.
+        credentials.authorization().iter().chain(&credentials.token).for_each(|it| conceal(it));
+        let client = http_client(&credentials)?;
         Ok(Box::new(HttpCommitter::new(client, self.endpoint.clone(), context.clone(), writer)))
     }
 

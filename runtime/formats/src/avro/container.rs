@@ -86,8 +86,7 @@ impl ChunkReader for ContainerReader {
         }
 
         let (schema, Block { bytes, count }) = (&self.header.schema, &mut self.block);
-        let (mut cursor, mut table) =
-            (Cursor::new(schema, bytes), Table::new(&self.decoding.output));
+        let (mut cursor, mut table) = (Cursor::new(schema, bytes), Table::new(&self.decoding));
         let (mut ranges, mut lines, mut end) = (Vec::new(), Vec::new(), 0);
         while *count > 0 && lines.len() < MAX_CHUNK_RECORDS {
             let start = end;
@@ -108,7 +107,10 @@ impl ChunkReader for ContainerReader {
             self.done += taken;
             *count -= taken;
         }
-        let decoded = table.finish(&self.decoding.absentees)?;
+        if *count == 0 && end < bytes.len() {
+            return Err(damaged("it holds more than the records that it counts"));
+        }
+        let decoded = table.finish()?;
         let records = Some(Records::new(bytes.split_to(end), ranges));
         Ok(Some(Chunk { records, lines, decoded }))
     }

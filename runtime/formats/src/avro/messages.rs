@@ -3,7 +3,7 @@
 use super::read::{Cursor, malformed};
 use super::schema::{Schema, Type};
 use super::{AvroSchema, Resolver};
-use crate::decode::{BatchReader, within_limit};
+use crate::decode::BatchReader;
 use crate::registry::{Definition, Language, Registry, Writers};
 use crate::value::{Misfit, Table, Value};
 use crate::{Decoded, Decoding, FormatError, Records};
@@ -63,10 +63,6 @@ impl BatchReader for MessageReader {
         if let Some(writers) = &mut self.writers {
             writers.fetch_for(records)?;
         }
-        let mut table = Table::new(&self.decoding.output);
-        for message in records.iter() {
-            table.push(within_limit(message).map_err(Misfit::new).and_then(|m| self.record(m)));
-        }
-        table.finish(&self.decoding.absentees)
+        Table::of_messages(&self.decoding, records, |message| self.record(message))
     }
 }

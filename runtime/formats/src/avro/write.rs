@@ -53,8 +53,10 @@ impl Schema {
             Type::Union(branches) => self.write_union(value, branches, out)?,
             Type::Record(index) => {
                 let mut members = Members::of(value)?;
-                for field in &self.records[*index].fields {
-                    self.write_field(members.take(&field.name), field, out)
+                let fields = &self.records[*index].fields;
+                for field in fields {
+                    let member = members.take(&field.name, fields.iter().map(|it| &*it.name));
+                    self.write_field(member, field, out)
                         .map_err(|misfit| misfit.within(&field.name))?;
                 }
                 members.finish()?;

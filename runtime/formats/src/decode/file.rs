@@ -5,7 +5,7 @@ use bytes::Bytes;
 use super::cutters::{Delimited, Whole};
 use super::framed::Framed;
 use super::{Contents, Decoded, Decoding, Failure, MessageDecoder};
-use crate::{Format, FormatError, Records, avro, parquet};
+use crate::{Format, FormatError, Records, avro, is_whole_record, parquet};
 
 pub(crate) const MAX_CHUNK_RECORDS: usize = 8192;
 
@@ -47,6 +47,10 @@ impl FileDecoder {
         from: FilePosition,
     ) -> Result<Self, FormatError> {
         Ok(Self(match &decoding.format {
+            other if *other != Format::Json && is_whole_record(&decoding.schema) => {
+                let remedy = "say which columns to read, as in `schema: id string, price double`";
+                return Err(FormatError::Schema(format!("it is {}; {remedy}", other.name())));
+            }
             Format::Json | Format::Csv(_) | Format::Text => {
                 let (cutter, decoder) = Framed::open(decoding, contents, from)?;
                 Box::new(Cuts { cutter, decoder })

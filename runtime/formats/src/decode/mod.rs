@@ -4,6 +4,7 @@
 //! cut. From there both go through the format's [`RowReader`], which fills [`column::Column`]s.
 //! Avro, Protobuf and Parquet have modules of their own, and go through [`crate::value`].
 
+mod absence;
 mod buffers;
 mod column;
 mod contents;
@@ -24,21 +25,23 @@ mod time;
 mod time_format;
 
 use std::io;
+use std::path::Path;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{Schema, SchemaRef};
 
+pub(crate) use self::absence::{Absentees, Sighting};
 pub(crate) use self::contents::ByteStream;
 pub use self::contents::Contents;
 pub use self::file::{Chunk, FileDecoder, FilePosition};
 pub(crate) use self::file::{ChunkReader, MAX_CHUNK_RECORDS};
 pub(crate) use self::json::compact;
 pub use self::json::documents;
+pub(crate) use self::time::parse_date;
 pub use self::time::parse_timestamp;
 pub use self::time_format::TimeFormat;
-use crate::value::Absentees;
-use crate::{Format, FormatError, Records, avro, protobuf};
+use crate::{Format, FormatError, Records, avro, extension, protobuf};
 
 /// The longest record that is decoded.
 pub const MAX_RECORD_BYTES: usize = 64 << 20;
@@ -51,6 +54,7 @@ pub struct Decoding {
     used: Arc<[usize]>,
     pub(crate) output: SchemaRef,
     pub(crate) absentees: Absentees,
+    goes_by_extension: bool,
 }
 
 impl Decoding {
@@ -67,14 +71,40 @@ impl Decoding {
             }
         }
         let output = Arc::new(schema.project(used).expect("used columns are in the schema"));
-        Ok(Self { format, schema, used: used.into(), output, absentees: Absentees::default() })
+        let (used, absentees) = (used.into(), Absentees::default());
+        Ok(Self { format, schema, used, output, absentees, goes_by_extension: false })
+    }
+
+    /// The same recipe for JSON, where nothing has said that the files are JSON.
+    pub fn by_extension(self) -> Self {
+        Self { goes_by_extension: true, ..self }
+    }
+
+    /// The recipe for the file at `path`.
+    pub fn for_file(&self, path: &Path) -> Self {
+        match Format::of_extension(&extension(path)) {
+            // Text and Protobuf would not give the columns that the job was planned with.
+            format @ (Format::Csv(_) | Format::Avro { .. } | Format::Parquet)
+                if self.goes_by_extension =>
+            {
+                Self { format, ..self.clone() }
+            }
+            _ => self.clone(),
+        }
+    }
+
+    /// The format that is read.
+    pub fn format(&self) -> &Format {
+        &self.format
     }
 
     /// A decoder for which one message is one row.
     pub fn messages(&self) -> MessageDecoder {
         let (schema, used): (&Schema, &[usize]) = (&self.schema, &self.used);
         match &self.format {
-            Format::Json => self.decoder(Box::new(json::Reader::new(schema, used))),
+            Format::Json => {
+                self.decoder(Box::new(json::Reader::new(schema, used, &self.absentees)))
+            }
             Format::Csv(options) => {
                 let layout = csv::Layout::by_position(schema, options.delimiter_or_comma());
                 self.decoder(Box::new(csv::Reader::new(schema, used, options, &layout)))

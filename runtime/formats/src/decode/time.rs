@@ -24,6 +24,11 @@ pub fn parse_timestamp(text: &str) -> Result<i64, String> {
     })
 }
 
+/// Days since the epoch, from any spelling of a date that the formats accept.
+pub(crate) fn parse_date(text: &str) -> Option<i32> {
+    date(text.as_bytes().trim_ascii()).ok()?.try_into().ok()
+}
+
 /// Nanoseconds since the epoch.
 pub(super) fn timestamp(text: &[u8]) -> Result<i64, Problem> {
     if compact_date(text).is_some() {

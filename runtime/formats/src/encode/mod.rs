@@ -18,7 +18,7 @@ pub use self::file::FileEncoder;
 pub use self::json::to_json;
 use self::typed::Typed;
 use self::values::Values;
-use crate::{Failure, Format, FormatError, Records, RecordsBuilder, parquet};
+use crate::{Failure, Format, FormatError, Records, RecordsBuilder, is_json, parquet};
 
 /// A checked recipe for encoding: a format, and what of a row makes the record.
 #[derive(Clone, Debug)]
@@ -80,7 +80,9 @@ impl Encoding {
             return Err(FormatError::NotOneColumn { format: format.name(), found });
         };
         match (&format, field.data_type()) {
-            (Format::Csv(_) | Format::Parquet, DataType::Struct(fields)) => {
+            (Format::Csv(_) | Format::Parquet, DataType::Struct(fields))
+                if !is_json(field.data_type()) =>
+            {
                 Self::new(format, Subject::FieldsOfOnlyColumn, fields)
             }
             _ => Self::new(format, Subject::OnlyColumn, schema.fields()),

@@ -1,16 +1,21 @@
 //! Reading the used columns of a Parquet file.
 
 use std::fmt::Display;
+use std::fs::File;
 
 use arrow::array::{BooleanArray, RecordBatch, RecordBatchOptions, new_null_array};
 use arrow::compute::filter_record_batch;
-use arrow::datatypes::Schema;
+use arrow::datatypes::{DataType, Field, Schema, TimeUnit};
 use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder};
 use parquet::arrow::arrow_reader::{ArrowReaderOptions, ParquetRecordBatchReader};
+use parquet::basic::Type as PhysicalType;
+use parquet::errors::ParquetError;
+use parquet::schema::types::ColumnDescPtr;
 
+use super::map_leaves;
 use crate::decode::{ChunkReader, MAX_CHUNK_RECORDS};
-use crate::value::{Value, convert_column, rows_of};
+use crate::value::{Value, convert_column, in_another_case, rows_of};
 use crate::{Chunk, Contents, Decoded, Decoding, FilePosition, FormatError};
 
 /// What a file starts and ends with.
@@ -35,13 +40,12 @@ impl Reader {
         if contents.stored_at(contents.length() - 4)? != Some(MAGIC) {
             return Err(FormatError::Truncated);
         }
-        // What an Arrow writer noted of its own types would only add ways to hold the same values.
-        let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
         let file = contents.file().try_clone()?;
-        let builder = ParquetRecordBatchReaderBuilder::try_new_with_options(file, options)
-            .map_err(damaged)?;
+        let metadata = metadata(&file).map_err(damaged)?;
+        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata);
 
-        let used = decoding.output.fields().iter().filter_map(|f| find(builder.schema(), f.name()));
+        let used = decoding.output.fields().iter();
+        let used = used.filter_map(|field| find(builder.schema(), field.name(), decoding));
         let mask = ProjectionMask::roots(builder.parquet_schema(), used);
         let (mut first_group, mut to_skip) = (0, from.line);
         let groups = builder.metadata().row_groups();
@@ -61,13 +65,15 @@ impl Reader {
     fn convert(&self, stored: &RecordBatch) -> Result<Decoded, FormatError> {
         let (schema, count) = (&self.decoding.output, stored.num_rows());
         let (mut columns, mut failures) = (Vec::new(), Vec::new());
-        for field in schema.fields() {
-            let index = find(stored.schema_ref(), field.name());
-            self.decoding.absentees.note(field.name(), index.is_some());
-            let nulls = || new_null_array(field.data_type(), count);
+        let slots = self.decoding.slots();
+        for slot in &slots {
+            let index = find(stored.schema_ref(), &slot.name, &self.decoding);
+            slot.note(index.is_some());
+            let nulls = || new_null_array(&slot.data_type, count);
             let column = index.map_or_else(nulls, |index| stored.column(index).clone());
-            columns.push(convert_column(&column, field, &mut failures)?);
+            columns.push(convert_column(&column, slot, &mut failures)?);
         }
+        self.decoding.report_absentees(count, &slots);
         let options = RecordBatchOptions::new().with_row_count(Some(count));
         let mut rows = RecordBatch::try_new_with_options(schema.clone(), columns, &options)?;
         if !failures.is_empty() {
@@ -99,10 +105,34 @@ impl ChunkReader for Reader {
     }
 }
 
+/// A file's footer, and the types in which its columns are read.
+fn metadata(file: &File) -> Result<ArrowReaderMetadata, ParquetError> {
+    // What an Arrow writer noted of its own types would only add ways to hold the same values.
+    let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
+    let own = ArrowReaderMetadata::load(file, options.clone())?;
+    let is_int96 = |column: &ColumnDescPtr| column.physical_type() == PhysicalType::INT96;
+    if !own.parquet_schema().columns().iter().any(is_int96) {
+        return Ok(own);
+    }
+    // As nanoseconds, Spark's timestamps outside the years 1678 to 2261 would wrap into them.
+    let mut leaves = own.parquet_schema().columns().iter();
+    let mut widen = |leaf: &DataType| match leaves.next() {
+        Some(column) if is_int96(column) => DataType::Timestamp(TimeUnit::Microsecond, None),
+        _ => leaf.clone(),
+    };
+    let columns = own.schema().fields().iter().map(|column| {
+        Field::clone(column).with_data_type(map_leaves(column.data_type(), &mut widen))
+    });
+    let schema = Schema::new(Vec::from_iter(columns));
+    ArrowReaderMetadata::try_new(own.metadata().clone(), options.with_schema(schema.into()))
+}
+
 /// The column called `name`, or else one that is called so in another letter case.
-fn find(schema: &Schema, name: &str) -> Option<usize> {
-    let in_any_case = || schema.fields().iter().position(|f| f.name().eq_ignore_ascii_case(name));
-    schema.index_of(name).ok().or_else(in_any_case)
+fn find(stored: &Schema, name: &str, decoding: &Decoding) -> Option<usize> {
+    stored.index_of(name).ok().or_else(|| {
+        let fits = in_another_case(name, decoding.names())?;
+        stored.fields().iter().position(|column| fits(column.name()))
+    })
 }
 
 fn damaged(cause: impl Display) -> FormatError {

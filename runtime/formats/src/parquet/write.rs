@@ -9,7 +9,8 @@ use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression as Codec;
 use parquet::file::properties::WriterProperties;
 
-use crate::value::convert_column;
+use super::map_leaves;
+use crate::value::{Slot, convert_column};
 use crate::{Compression, FormatError, is_json};
 
 /// A row group is held in memory until it has this much.
@@ -27,9 +28,7 @@ impl<W: Write + Send> Writer<W> {
             Some(Compression::Gzip) => Codec::GZIP(Default::default()),
             Some(Compression::Zstd) => Codec::ZSTD(Default::default()),
         };
-        let columns =
-            columns.iter().map(|column| Field::clone(&stored(column)).with_nullable(true));
-        let schema = Arc::new(Schema::new(Fields::from_iter(columns)));
+        let schema = Arc::new(Schema::new(Fields::from_iter(columns.iter().map(stored))));
         let properties = WriterProperties::builder().set_compression(codec).build();
         Ok(Self { inner: ArrowWriter::try_new(out, schema.clone(), Some(properties))?, schema })
     }
@@ -37,7 +36,8 @@ impl<W: Write + Send> Writer<W> {
     pub fn write(&mut self, columns: &[ArrayRef]) -> Result<(), FormatError> {
         let columns = columns.iter().zip(self.schema.fields());
         // Only `json` changes its type, and any of its values is text.
-        let columns = columns.map(|(column, field)| convert_column(column, field, &mut Vec::new()));
+        let columns = columns
+            .map(|(column, field)| convert_column(column, &Slot::of(field), &mut Vec::new()));
         let rows = RecordBatch::try_new(self.schema.clone(), columns.collect::<Result<_, _>>()?)?;
         self.inner.write(&rows).map_err(io::Error::from)?;
         if self.inner.memory_size() >= ROW_GROUP_BYTES {
@@ -66,13 +66,7 @@ pub(crate) fn is_writable(data_type: &DataType) -> bool {
 }
 
 /// A column as the file has it, with text in the place of `json`.
-fn stored(field: &FieldRef) -> FieldRef {
-    let data_type = match field.data_type() {
-        json if is_json(json) => DataType::Utf8,
-        DataType::List(item) => DataType::List(stored(item)),
-        DataType::Map(entry, is_sorted) => DataType::Map(stored(entry), *is_sorted),
-        DataType::Struct(fields) => DataType::Struct(fields.iter().map(stored).collect()),
-        other => other.clone(),
-    };
-    Arc::new(Field::new(field.name(), data_type, field.is_nullable()))
+fn stored(column: &FieldRef) -> Field {
+    let text = &mut |leaf: &DataType| if is_json(leaf) { DataType::Utf8 } else { leaf.clone() };
+    Field::new(column.name(), map_leaves(column.data_type(), text), true)
 }

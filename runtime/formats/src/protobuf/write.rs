@@ -16,8 +16,10 @@ impl Compiled {
         record: Value,
     ) -> Result<DynamicMessage, Misfit> {
         let (mut message, mut members) = (DynamicMessage::new(kind.clone()), Members::of(record)?);
-        for field in self.fields(kind) {
-            self.set(&mut message, field, members.take(field.name()).unwrap_or_default())
+        let fields = self.fields(kind);
+        for field in fields {
+            let member = members.take(field.name(), fields.iter().map(FieldDescriptor::name));
+            self.set(&mut message, field, member.unwrap_or_default())
                 .map_err(|misfit| misfit.within(field.name()))?;
         }
         members.finish().map(|()| message)

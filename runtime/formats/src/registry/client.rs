@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Definition, Language, Registry};
 use crate::value::MAX_DEPTH;
-use crate::{FormatError, http_client};
+use crate::{Credentials, FormatError, http_client};
 
 const MEDIA_TYPE: &str = "application/vnd.schemaregistry.v1+json";
 const MAX_ANSWER_BYTES: u64 = 16 << 20;
@@ -60,7 +60,8 @@ type Followed = HashMap<(String, i32), Arc<Definition>>;
 impl Client {
     pub fn connect(registry: &Registry) -> Result<Self, FormatError> {
         let unusable = |error| FormatError::Schema(format!("the registry's Secret: {error}"));
-        let http = http_client(registry.secret.as_ref()).map_err(unusable)?;
+        let credentials = Credentials::read(registry.secret.as_ref()).map_err(unusable)?;
+        let http = http_client(&credentials).map_err(unusable)?;
         Ok(Self { http, url: registry.url.clone() })
     }
 

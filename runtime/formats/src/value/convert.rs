@@ -9,10 +9,13 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use chrono::{DateTime, NaiveDate, SecondsFormat};
 
 use super::{Misfit, Value};
+use crate::decode::parse_date;
 use crate::parse_timestamp;
 
 pub(crate) const NANOS_PER_SECOND: i128 = 1_000_000_000;
 const NANOS_PER_DAY: i128 = 86_400 * NANOS_PER_SECOND;
+/// The days from the epoch to the end of the year 9999.
+const MAX_DAYS: i128 = 2_932_896;
 
 /// A string as a format has it. One that is not UTF-8 fails only if it is used as text.
 pub(crate) fn utf8_or_bytes(bytes: &[u8]) -> Value<'_> {
@@ -77,13 +80,14 @@ impl<'a> Value<'a> {
         .ok_or_else(|| self.out_of_range())
     }
 
-    /// Days since the epoch, which is also what a bare integer counts.
+    /// Days since the epoch, which is also what a small integer counts. Text and other numbers
+    /// are read as they are in JSON.
     pub fn date(&self) -> Result<i32, Misfit> {
         match self {
             Self::Date(days) => Ok(*days),
-            Self::Integer(_) => self.integer(),
-            Self::Text(text) if let Ok(date) = text.parse::<NaiveDate>() => {
-                Ok(date.to_epoch_days())
+            Self::Integer(days) if days.abs() <= MAX_DAYS => self.integer(),
+            Self::Integer(_) | Self::Text(_) => {
+                parse_date(&self.to_string()).ok_or_else(|| self.is_not("a date"))
             }
             _ => match self.timestamp() {
                 Ok(nanos) if nanos % NANOS_PER_DAY == 0 => {

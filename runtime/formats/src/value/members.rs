@@ -4,6 +4,15 @@ use std::mem;
 
 use super::{Misfit, Value};
 
+/// The test for other spellings of `name`, unless they would fit another of the `wanted` too.
+pub(crate) fn in_another_case<'n>(
+    name: &str,
+    wanted: impl Iterator<Item = &'n str>,
+) -> Option<impl Fn(&str) -> bool> {
+    let fits = move |other: &str| other.eq_ignore_ascii_case(name);
+    (wanted.filter(|other| fits(other)).count() == 1).then_some(fits)
+}
+
 /// The fields of a record, to be taken one by one.
 pub(crate) struct Members<'a> {
     /// The key of one that has been taken is null.
@@ -17,9 +26,14 @@ impl<'a> Members<'a> {
         Ok(Self { entries: record.into_entries()?, next: 0 })
     }
 
-    /// The field called `name`, or else one that is called so in another letter case.
-    pub fn take(&mut self, name: &str) -> Option<Value<'a>> {
-        self.take_exactly(name).or_else(|| self.take_if(|key| key.eq_ignore_ascii_case(name)))
+    /// The field called `name`, which is one of the `wanted`, or else one that is
+    /// [called so](in_another_case) in another letter case.
+    pub fn take<'n>(
+        &mut self,
+        name: &str,
+        wanted: impl Iterator<Item = &'n str>,
+    ) -> Option<Value<'a>> {
+        self.take_exactly(name).or_else(|| self.take_if(in_another_case(name, wanted)?))
     }
 
     pub fn take_exactly(&mut self, name: &str) -> Option<Value<'a>> {

@@ -22,8 +22,9 @@ use arrow::datatypes::{DataType, TimeUnit};
 pub(crate) use self::convert::{NANOS_PER_SECOND, utf8_or_bytes};
 pub(crate) use self::expansion::Expansion;
 pub(crate) use self::from_arrow::{rows_of, values_of};
-pub(crate) use self::members::Members;
-pub(crate) use self::table::{Absentees, Table};
+pub(crate) use self::members::{Members, in_another_case};
+pub(crate) use self::slot::Slot;
+pub(crate) use self::table::Table;
 pub(crate) use self::to_arrow::convert_column;
 
 /// How deep values and the schemas that describe them may be nested.

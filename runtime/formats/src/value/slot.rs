@@ -1,20 +1,24 @@
 //! Fitting a value to a declared column.
 
+use std::cell::Cell;
 use std::collections::HashSet;
 
 use arrow::datatypes::{DataType, Field};
 
 use super::{Members, Misfit, Value};
+use crate::decode::Sighting;
 use crate::{Rules, TimeFormat, is_json};
 
 /// A column, or a part of one, with all that its values have to be.
-pub(super) struct Slot {
+pub(crate) struct Slot {
     pub name: String,
-    data_type: DataType,
+    pub data_type: DataType,
     rules: Rules,
     time_format: Option<TimeFormat>,
     /// An array's item, a map's key and value, or a struct's fields.
     parts: Vec<Slot>,
+    /// Whether any record has had this field, once it has been looked for.
+    is_held: Cell<Option<bool>>,
 }
 
 impl Slot {
@@ -39,12 +43,42 @@ impl Slot {
                 .map(|(at, part)| Self::new(part, rules.part(at)))
                 .collect(),
             rules,
+            is_held: Cell::default(),
         }
     }
 
+    /// Whether any value of its type fits as it is.
+    pub fn has_no_rules(&self) -> bool {
+        self.rules == Rules::default()
+    }
+
+    /// Takes note of whether a record has this field.
+    pub fn note(&self, is_held: bool) {
+        self.is_held.update(|before| Some(is_held || before == Some(true)));
+    }
+
+    /// What the values so far show of this field, and of the fields within it.
+    pub fn sightings(&self) -> Vec<Sighting> {
+        let within = self.parts.iter().flat_map(Self::sightings);
+        let Some(is_held) = self.is_held.get() else { return within.collect() };
+        let own = Sighting { path: self.name.clone(), is_held, strangers: Vec::new() };
+        within.map(|sighting| sighting.within(&self.name)).chain([own]).collect()
+    }
+
+    /// Takes this field, which is one of the `declared`, out of a record and fits it.
+    pub fn fit_member<'a, 'n>(
+        &self,
+        record: &mut Members<'a>,
+        declared: impl Iterator<Item = &'n str>,
+    ) -> Result<Value<'a>, Misfit> {
+        let member = record.take(&self.name, declared);
+        self.note(member.is_some());
+        self.fit_field(member.unwrap_or_default())
+    }
+
     /// Like [`Self::fit`], for a column or a field, which the reason names.
-    pub fn fit_field<'a>(&self, value: Option<Value<'a>>) -> Result<Value<'a>, Misfit> {
-        self.fit(value.unwrap_or_default()).map_err(|misfit| misfit.within(&self.name))
+    pub fn fit_field<'a>(&self, value: Value<'a>) -> Result<Value<'a>, Misfit> {
+        self.fit(value).map_err(|misfit| misfit.within(&self.name))
     }
 
     /// `value` in the form that columns are built from: times and decimals are integers, and a
@@ -96,7 +130,8 @@ impl Slot {
             },
             DataType::Struct(_) => {
                 let mut members = Members::of(value)?;
-                let fields = self.parts.iter().map(|part| part.fit_field(members.take(&part.name)));
+                let names = || self.parts.iter().map(|part| &*part.name);
+                let fields = self.parts.iter().map(|part| part.fit_member(&mut members, names()));
                 Value::List(fields.collect::<Result<_, _>>()?)
             }
             _ => self.text(value)?,

@@ -1,33 +1,39 @@
 //! Records to rows, by the names of their fields.
 
-use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex};
-
 use arrow::array::{RecordBatch, RecordBatchOptions};
-use arrow::datatypes::SchemaRef;
 
-use super::slot::Slot;
 use super::to_arrow::array;
-use super::{Members, Misfit, Value};
-use crate::{Decoded, Failure, FormatError};
+use super::{Members, Misfit, Slot, Value};
+use crate::decode::within_limit;
+use crate::{Decoded, Decoding, Failure, FormatError, Records};
 
 /// Collects one batch. A column that a record lacks is null.
 pub(crate) struct Table<'a> {
-    schema: SchemaRef,
+    decoding: &'a Decoding,
     slots: Vec<Slot>,
     columns: Vec<Vec<Value<'a>>>,
-    /// For each column, whether any record had it.
-    is_held: Vec<bool>,
     rows: usize,
     failures: Vec<Failure>,
 }
 
 impl<'a> Table<'a> {
-    pub fn new(schema: &SchemaRef) -> Self {
-        let width = schema.fields().len();
-        let (columns, is_held) = (vec![Vec::new(); width], vec![false; width]);
-        let slots = schema.fields().iter().map(|field| Slot::of(field)).collect();
-        Self { schema: schema.clone(), slots, columns, is_held, rows: 0, failures: Vec::new() }
+    pub fn new(decoding: &'a Decoding) -> Self {
+        let slots = decoding.slots();
+        let columns = vec![Vec::new(); slots.len()];
+        Self { decoding, slots, columns, rows: 0, failures: Vec::new() }
+    }
+
+    /// The rows of `messages`, each of which `read` makes into a record.
+    pub fn of_messages(
+        decoding: &'a Decoding,
+        messages: &'a Records,
+        read: impl Fn(&'a [u8]) -> Result<Value<'a>, Misfit>,
+    ) -> Result<Decoded, FormatError> {
+        let mut table = Self::new(decoding);
+        for message in messages.iter() {
+            table.push(within_limit(message).map_err(Misfit::new).and_then(&read));
+        }
+        table.finish()
     }
 
     /// Adds what became of the next record.
@@ -44,43 +50,38 @@ impl<'a> Table<'a> {
 
     fn append(&mut self, record: Value<'a>) -> Result<(), Misfit> {
         let mut members = Members::of(record)?;
-        for (index, slot) in self.slots.iter().enumerate() {
-            let member = members.take(&slot.name);
-            self.is_held[index] |= member.is_some();
-            self.columns[index].push(slot.fit_field(member)?);
+        for (slot, column) in self.slots.iter().zip(&mut self.columns) {
+            column.push(slot.fit_member(&mut members, self.decoding.names())?);
         }
         Ok(())
     }
 
-    pub fn finish(self, absentees: &Absentees) -> Result<Decoded, FormatError> {
-        let Self { schema, columns, is_held, rows, failures, .. } = self;
-        if rows > 0 {
-            let fields = schema.fields().iter().zip(is_held);
-            fields.for_each(|(field, is_held)| absentees.note(field.name(), is_held));
-        }
-        let columns = columns.into_iter().zip(schema.fields());
-        let columns = columns.map(|(values, field)| array(values, field.data_type()));
+    pub fn finish(self) -> Result<Decoded, FormatError> {
+        let Self { decoding, slots, columns, rows, failures } = self;
+        decoding.report_absentees(rows, &slots);
+        let columns = columns.into_iter().zip(&slots);
+        let columns = columns.map(|(values, slot)| array(values, &slot.data_type));
         let columns = columns.collect::<Result<_, _>>()?;
         let options = RecordBatchOptions::new().with_row_count(Some(rows));
-        Ok(Decoded {
-            rows: RecordBatch::try_new_with_options(schema, columns, &options)?,
-            failures,
-        })
+        let rows = RecordBatch::try_new_with_options(decoding.output.clone(), columns, &options)?;
+        Ok(Decoded { rows, failures })
     }
 }
 
-/// Reports each column of a source that its first records lack, once.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Absentees(Arc<Mutex<BTreeSet<String>>>);
+impl Decoding {
+    /// One for each used column.
+    pub(crate) fn slots(&self) -> Vec<Slot> {
+        self.output.fields().iter().map(|field| Slot::of(field)).collect()
+    }
 
-impl Absentees {
-    pub fn note(&self, column: &str, is_held: bool) {
-        let is_first = self.0.lock().expect("no holder panics").insert(column.to_owned());
-        if is_first && !is_held {
-            tracing::warn!(
-                "no record so far has held the column `{column}`, which is therefore null; \
-                 check its spelling in `schema`"
-            );
-        }
+    /// The names of all columns, used or not.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        self.schema.fields().iter().map(|field| field.name().as_str())
+    }
+
+    /// These formats give all the fields of their own schema each time, so one batch tells.
+    pub(crate) fn report_absentees(&self, rows: usize, slots: &[Slot]) {
+        self.absentees.observe(rows, || slots.iter().flat_map(Slot::sightings).collect());
+        self.absentees.conclude();
     }
 }

@@ -4,14 +4,14 @@ use arrow::array::{ArrayRef, Float64Array, Int64Array, StringArray, TimestampSec
 use arrow::datatypes::DataType::{self, Date32, Decimal128, Float32, Int8, Int64, Struct, Utf8};
 use arrow::datatypes::Field;
 
-use super::{TIMESTAMP, Value, convert_column, values_of};
+use super::{Slot, TIMESTAMP, Value, convert_column, values_of};
 use crate::testing::fields;
 use crate::{Rules, json_type, map_type};
 
 /// What each value becomes in a column of this type, or the reason why it fails.
 fn converted(column: &ArrayRef, data_type: DataType, rules: &Rules) -> Vec<String> {
     let (field, mut failures) = (rules.attach(Field::new("c", data_type, true)), Vec::new());
-    let array = convert_column(column, &field, &mut failures).unwrap();
+    let array = convert_column(column, &Slot::of(&field), &mut failures).unwrap();
     assert_eq!(array.data_type(), field.data_type());
     let mut outcomes = Vec::from_iter(values_of(&array).unwrap().iter().map(Value::to_string));
     failures.into_iter().for_each(|failure| outcomes[failure.index] = failure.reason);
@@ -50,6 +50,22 @@ fn times_keep_their_instant_or_fail() {
     assert!(times[2].contains("`9999-12-31T23:59:59Z` is not within the years"));
     let dates = converted(&seconds(), Date32, &Rules::default());
     assert_eq!(dates[..2], ["1969-12-31", "column `c`: `1970-01-01T00:00:01Z` is not a date"]);
+}
+
+#[test]
+fn a_number_is_a_count_of_days_only_if_that_gives_a_year_of_four_digits() {
+    let numbers = [20_119, 20_250_131, 1_738_281_600, 1_738_281_600_000, 1_738_281_601];
+    let numbers: ArrayRef = Arc::new(Int64Array::from_iter_values(numbers));
+    let dates = converted(&numbers, Date32, &Rules::default());
+    assert_eq!(dates[..4], ["2025-01-31"; 4]);
+    assert_eq!(dates[4], "column `c`: `1738281601` is not a date");
+}
+
+#[test]
+fn a_name_in_another_case_never_takes_the_value_of_its_namesake() {
+    let both = Struct(fields(&[("T", Int64), ("t", Int64), ("Other", Int64)]));
+    let records = converted(&texts(&[r#"{"t": 1, "other": 2}"#]), both, &Rules::default());
+    assert_eq!(records, [r#"{"T":null,"t":1,"Other":2}"#]);
 }
 
 #[test]

@@ -7,27 +7,26 @@ use arrow::array::{Array, ArrayRef, BinaryArray, BooleanArray, ListArray, MapArr
 use arrow::array::{PrimitiveArray, StringArray, StructArray};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::cast;
-use arrow::datatypes::{ArrowPrimitiveType, DataType, Date32Type, Decimal128Type, Field, Fields};
+use arrow::datatypes::{ArrowPrimitiveType, DataType, Date32Type, Decimal128Type, Fields};
 use arrow::datatypes::{Float32Type, Float64Type, Int64Type, TimestampNanosecondType, UInt64Type};
 use arrow::error::ArrowError;
 
 use super::slot::Slot;
 use super::{Misfit, Value, values_of};
-use crate::{Failure, Rules};
+use crate::Failure;
 
-/// A column as the type of `field`, with a null for each value that fails.
+/// A column as the type of `slot`, with a null for each value that fails.
 pub(crate) fn convert_column(
     column: &ArrayRef,
-    field: &Field,
+    slot: &Slot,
     failures: &mut Vec<Failure>,
 ) -> Result<ArrayRef, ArrowError> {
-    let to = field.data_type();
-    if column.data_type() == to && Rules::of(field) == Rules::default() {
+    let to = &slot.data_type;
+    if column.data_type() == to && slot.has_no_rules() {
         return Ok(column.clone());
     }
-    let slot = Slot::of(field);
     let fitted = values_of(column)?.into_iter().enumerate().map(|(index, value)| {
-        slot.fit_field(Some(value)).unwrap_or_else(|misfit| {
+        slot.fit_field(value).unwrap_or_else(|misfit| {
             failures.push(Failure { index, reason: misfit.to_string() });
             Value::Null
         })

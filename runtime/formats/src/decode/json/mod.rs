@@ -4,7 +4,6 @@
 //! lay between the values of the last one (its [`shape::Shape`]), and while the next object has the
 //! same bytes there, a comparison replaces the parsing and lookup of every key.
 
-mod absence;
 mod block;
 mod collection;
 mod compact;
@@ -19,14 +18,13 @@ mod simple;
 use arrow::array::ArrayRef;
 use arrow::datatypes::Schema;
 
-use self::absence::Watch;
 pub(crate) use self::compact::compact;
 pub(super) use self::framing::Objects;
 pub(super) use self::node::Node;
 use self::node::{require_end, skip_whitespace};
 use self::object::Object;
 use super::problem::excerpt;
-use super::{RowReader, without_mark};
+use super::{Absentees, RowReader, without_mark};
 use crate::{Format, FormatError, Rules, is_whole_record};
 
 pub(super) fn check(schema: &Schema) -> Result<(), FormatError> {
@@ -43,20 +41,20 @@ pub(super) fn check(schema: &Schema) -> Result<(), FormatError> {
 /// Reads one value from each record.
 pub(super) enum Reader {
     /// An object whose members are the columns.
-    Members(Box<Object>, Watch),
+    Members(Box<Object>, Absentees),
     /// Any value, as the only column.
     Whole { document: Node, is_used: bool },
 }
 
 impl Reader {
-    pub fn new(schema: &Schema, used: &[usize]) -> Self {
+    pub fn new(schema: &Schema, used: &[usize], absentees: &Absentees) -> Self {
         let rules = |index| Rules::of(schema.field(index));
         let reader = if is_whole_record(schema) {
             Node::new(schema.field(0), &rules(0))
                 .map(|document| Self::Whole { document, is_used: !used.is_empty() })
         } else {
             Object::new(schema.fields(), used, rules)
-                .map(|object| Self::Members(Box::new(object), Watch::new(schema.fields())))
+                .map(|object| Self::Members(Box::new(object), absentees.clone()))
         };
         reader.expect("the schema was checked")
     }
@@ -82,8 +80,8 @@ impl RowReader for Reader {
 
     fn finish(&mut self) -> Vec<ArrayRef> {
         match self {
-            Self::Members(object, watch) => {
-                watch.observe(object);
+            Self::Members(object, absentees) => {
+                absentees.observe(object.len(), || object.sightings());
                 object.finish()
             }
             Self::Whole { document, is_used } => {
@@ -95,8 +93,8 @@ impl RowReader for Reader {
 
 impl Drop for Reader {
     fn drop(&mut self) {
-        if let Self::Members(object, watch) = self {
-            watch.conclude(object);
+        if let Self::Members(_, absentees) = self {
+            absentees.conclude();
         }
     }
 }

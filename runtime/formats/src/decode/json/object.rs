@@ -3,11 +3,11 @@
 use arrow::array::ArrayRef;
 use arrow::datatypes::Fields;
 
-use super::absence::Sighting;
 use super::fault::{Fault, Outcome};
 use super::node::{Node, skip};
 use super::shape::{Action, Shape};
 use crate::Rules;
+use crate::decode::Sighting;
 use crate::decode::names::Names;
 
 /// The used fields of the objects so far.
@@ -96,7 +96,7 @@ impl Object {
             let is_held = self.shape.has_seen(column);
             sightings.push(Sighting { path: name.clone(), is_held, strangers: strangers.clone() });
             let within = self.columns[column].object().into_iter().flat_map(Self::sightings);
-            sightings.extend(within.map(|s| Sighting { path: format!("{name}.{}", s.path), ..s }));
+            sightings.extend(within.map(|sighting| sighting.within(name)));
         }
         sightings
     }

@@ -2,11 +2,9 @@
 
 mod binary;
 
-use std::path::Path;
-
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use millrace_crds::{self as spec, Format as Named};
-use millrace_formats::{Compression, CsvOptions, Encoding, Format, whole_record_schema};
+use millrace_formats::{CsvOptions, Encoding, Format, extension, whole_record_schema};
 
 use self::binary::Usage;
 use super::Site;
@@ -114,7 +112,9 @@ pub(super) fn writing(
 
 /// The format that is named, or else implied by its settings or by the extension of a path.
 fn choose(site: &Site, stated: &Stated, usage: Usage, at: &At) -> Result<Format> {
-    let extension = if let Usage::Files(path) = usage { extension(path) } else { String::new() };
+    let extension =
+        if let Usage::Files(path) = usage { extension(path.as_ref()) } else { String::new() };
+    let by_extension = Format::of_extension(&extension);
     let settings = [
         ("csv", Named::Csv, stated.csv.is_some()),
         ("avro", Named::Avro, stated.avro.is_some()),
@@ -130,12 +130,15 @@ fn choose(site: &Site, stated: &Stated, usage: Usage, at: &At) -> Result<Format>
             return Err(at.key("file").key("path").error(reason));
         }
         _ if let Some((_, named, _)) = given.clone().next() => *named,
-        "csv" | "tsv" => Named::Csv,
-        "txt" | "log" => Named::Text,
-        "avro" => Named::Avro,
-        "pb" => Named::Protobuf,
-        "parquet" => Named::Parquet,
-        _ => Named::Json,
+        _ => match by_extension {
+            Format::Json => Named::Json,
+            Format::Csv(_) => Named::Csv,
+            Format::Text => Named::Text,
+            Format::Raw => Named::Raw,
+            Format::Avro { .. } => Named::Avro,
+            Format::Protobuf { .. } => Named::Protobuf,
+            Format::Parquet => Named::Parquet,
+        },
     };
     let named = stated.format.unwrap_or(implied);
     if let Some((key, ..)) = given.find(|(_, owner, _)| *owner != named) {
@@ -148,20 +151,15 @@ fn choose(site: &Site, stated: &Stated, usage: Usage, at: &At) -> Result<Format>
         Named::Csv => {
             let mut options =
                 csv_options(&stated.csv.cloned().unwrap_or_default(), &at.key("csv"))?;
-            options.delimiter = options.delimiter.or((extension == "tsv").then_some(b'\t'));
+            if let Format::Csv(implied) = by_extension {
+                options.delimiter = options.delimiter.or(implied.delimiter);
+            }
             Ok(Format::Csv(options))
         }
         Named::Avro | Named::Protobuf | Named::Parquet => {
             binary::format(site, stated, named, usage, at)
         }
     }
-}
-
-/// The extension of `path` in lower case, not counting that of its compression.
-fn extension(path: &str) -> String {
-    let path = Path::new(path);
-    let plain = if Compression::of(path).is_some() { &path.with_extension("") } else { path };
-    plain.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
 fn csv_options(csv: &spec::Csv, at: &At) -> Result<CsvOptions> {

@@ -25,6 +25,7 @@ pub(super) fn connector(
         (false, Some(_)) => return Err(at.key("settle").error("this needs `watch: true`")),
         (false, None) => None,
     };
+    let is_format_open = declared.source.format.is_none() && format == Format::Json;
     let (base, at) = (declared.site.base.to_owned(), at.clone());
     Ok(Connector {
         // The two keep their positions in different ways.
@@ -32,7 +33,10 @@ pub(super) fn connector(
         offers: if format == Format::Parquet { &[Metadata::File] } else { FileSource::METADATA },
         format,
         decoded,
-        open: Box::new(move |shape| {
+        open: Box::new(move |mut shape| {
+            if is_format_open {
+                shape.decoding = shape.decoding.by_extension();
+            }
             let source = at.check_settings(FileSource::new(&base, &path, shape))?;
             Ok(match settle {
                 Some(settle) => Arc::new(source.watched(settle)),
