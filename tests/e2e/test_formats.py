@@ -356,6 +356,14 @@ def test_sparks_timestamps_do_not_wrap_around(millrace: Millrace) -> None:
     assert "not within the years" in reasons(millrace)[0]
 
 
+def test_parquets_uuids_are_text_or_bytes(millrace: Millrace) -> None:
+    uuid, path = "0f8fad5b-d9cb-469f-a165-70867728950e", str(millrace.folder / "in.parquet")
+    duckdb.sql(f"select unnest(['{uuid}', null])::uuid as a, a as b").write_parquet(path)
+    source = {"file": {"path": path}, "schema": "a string, b binary"}
+    rows = millrace.run(copying(source, PRINT, {"select": "a, encode(b, 'hex') as b"})).rows
+    assert rows == [{"a": uuid, "b": uuid.replace("-", "")}, {"a": None, "b": None}]
+
+
 def test_an_avro_block_that_hides_records_is_damaged(millrace: Millrace) -> None:
     marker = b"m" * 16
     content = avro_file(record("R", n="int"), [{"n": 1}] * 3, sync_marker=marker)

@@ -2,16 +2,19 @@
 
 use std::fmt::Display;
 use std::fs::File;
+use std::sync::Arc;
 
-use arrow::array::{BooleanArray, RecordBatch, RecordBatchOptions, new_null_array};
+use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch, RecordBatchOptions};
+use arrow::array::{StringArray, new_null_array};
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::{DataType, Field, Schema, TimeUnit};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder};
 use parquet::arrow::arrow_reader::{ArrowReaderOptions, ParquetRecordBatchReader};
-use parquet::basic::Type as PhysicalType;
+use parquet::basic::{LogicalType, Type as PhysicalType};
 use parquet::errors::ParquetError;
 use parquet::schema::types::ColumnDescPtr;
+use uuid::Uuid;
 
 use super::map_leaves;
 use crate::decode::{ChunkReader, MAX_CHUNK_RECORDS};
@@ -24,6 +27,8 @@ const MAGIC: [u8; 4] = *b"PAR1";
 pub(crate) struct Reader {
     decoding: Decoding,
     batches: ParquetRecordBatchReader,
+    /// The columns that hold UUIDs.
+    uuids: Vec<String>,
     /// How many of the file's rows have been read.
     done: u64,
 }
@@ -46,6 +51,10 @@ impl Reader {
 
         let used = decoding.output.fields().iter();
         let used = used.filter_map(|field| find(builder.schema(), field.name(), decoding));
+        let columns = builder.parquet_schema().root_schema().get_fields().iter();
+        let uuids =
+            columns.filter(|it| it.get_basic_info().logical_type_ref() == Some(&LogicalType::Uuid));
+        let uuids = uuids.map(|column| column.name().to_owned()).collect();
         let mask = ProjectionMask::roots(builder.parquet_schema(), used);
         let (mut first_group, mut to_skip) = (0, from.line);
         let groups = builder.metadata().row_groups();
@@ -58,7 +67,12 @@ impl Reader {
         let builder = builder.with_projection(mask).with_row_groups(groups);
         let batches =
             builder.with_offset(to_skip as usize).with_batch_size(MAX_CHUNK_RECORDS).build();
-        Ok(Self { decoding: decoding.clone(), batches: batches.map_err(damaged)?, done: from.line })
+        Ok(Self {
+            decoding: decoding.clone(),
+            batches: batches.map_err(damaged)?,
+            uuids,
+            done: from.line,
+        })
     }
 
     /// Columns that already have their declared type are passed on as they are.
@@ -69,8 +83,14 @@ impl Reader {
         for slot in &slots {
             let index = find(stored.schema_ref(), &slot.name, &self.decoding);
             slot.note(index.is_some());
-            let nulls = || new_null_array(&slot.data_type, count);
-            let column = index.map_or_else(nulls, |index| stored.column(index).clone());
+            let is_uuid = |index| self.uuids.contains(stored.schema_ref().field(index).name());
+            let column = match index {
+                Some(index) if slot.data_type == DataType::Utf8 && is_uuid(index) => {
+                    spelt_uuids(stored.column(index))
+                }
+                Some(index) => stored.column(index).clone(),
+                None => new_null_array(&slot.data_type, count),
+            };
             columns.push(convert_column(&column, slot, &mut failures)?);
         }
         self.decoding.report_absentees(count, &slots);
@@ -133,6 +153,15 @@ fn find(stored: &Schema, name: &str, decoding: &Decoding) -> Option<usize> {
         let fits = in_another_case(name, decoding.names())?;
         stored.fields().iter().position(|column| fits(column.name()))
     })
+}
+
+/// UUIDs as text. Anything but sixteen bytes stays as it is.
+fn spelt_uuids(column: &ArrayRef) -> ArrayRef {
+    let Some(uuids) = column.as_fixed_size_binary_opt().filter(|it| it.value_length() == 16) else {
+        return column.clone();
+    };
+    let spelt = uuids.iter().map(|bytes| Some(Uuid::from_slice(bytes?).ok()?.to_string()));
+    Arc::new(StringArray::from_iter(spelt))
 }
 
 fn damaged(cause: impl Display) -> FormatError {

@@ -54,7 +54,11 @@ impl<'a> Value<'a> {
             Self::Single(value) => Ok(value.into()),
             Self::Double(value) => Ok(value),
             Self::Decimal(..) | Self::Text(_) => {
-                self.to_string().trim().parse().map_err(|_| self.is_not("a number"))
+                let text = self.to_string();
+                let value: f64 = text.trim().parse().map_err(|_| self.is_not("a number"))?;
+                let has_overflowed =
+                    value.is_infinite() && text.contains(|c: char| c.is_ascii_digit());
+                if has_overflowed { Err(self.out_of_range()) } else { Ok(value) }
             }
             _ => Err(self.is_not("a number")),
         }

@@ -119,8 +119,13 @@ impl Slot {
                 self.collection(items.collect::<Result<_, _>>()?)?
             }
             DataType::Map(..) => {
+                let mut keys = HashSet::new();
                 let entries = value.into_entries()?.into_iter().map(|(key, value)| {
-                    Ok(Value::List(vec![self.parts[0].fit(key)?, self.parts[1].fit(value)?]))
+                    let key = self.parts[0].fit(key)?;
+                    if !keys.insert(key.to_string()) {
+                        return Err(Misfit::new("the map repeats a key"));
+                    }
+                    Ok(Value::List(vec![key, self.parts[1].fit(value)?]))
                 });
                 self.collection(entries.collect::<Result<_, _>>()?)?
             }

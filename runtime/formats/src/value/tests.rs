@@ -69,6 +69,20 @@ fn a_name_in_another_case_never_takes_the_value_of_its_namesake() {
 }
 
 #[test]
+fn text_does_not_overflow_and_keys_do_not_merge() {
+    let none = Rules::default();
+    assert_eq!(
+        converted(&texts(&["-inf", "1e999"]), Float32, &none),
+        ["-inf", "column `c`: `1e999` is out of range for its type"]
+    );
+    let maps = texts(&[r#"{"1": 1, "02": 2}"#, r#"{"1": 1, "01": 2}"#]);
+    assert_eq!(
+        converted(&maps, map_type(Int64, Int64), &none),
+        [r#"{"1":1,"2":2}"#, "column `c`: the map repeats a key"]
+    );
+}
+
+#[test]
 fn json_text_fills_json_and_nested_columns() {
     let none = Rules::default();
     let documents =
