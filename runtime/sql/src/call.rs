@@ -14,7 +14,7 @@ use crate::contain::contain;
 use crate::error::Result;
 use crate::precise_sum::{PreciseSum, PreciseSums};
 
-/// Taking rows out of these leaves no trace. A variance, say, would keep an outlier's rounding.
+/// Taking rows out of these leaves no trace. Sums of floats would keep an outlier's rounding.
 const EXACTLY_RETRACTING: [&str; 6] = ["avg", "count", "count distinct", "max", "min", "sum"];
 
 /// One call of an aggregate function.
@@ -73,14 +73,16 @@ impl Call {
     }
 
     /// Accumulates it for one window that also loses its oldest rows, if that can be done exactly.
-    pub fn sliding(&self) -> Option<Box<dyn Accumulator>> {
-        match &self.function {
-            Function::PreciseSum => Some(Box::new(PreciseSum::default())),
-            Function::DataFusion(call) if EXACTLY_RETRACTING.contains(&&*self.description) => {
-                call.create_sliding_accumulator().ok()
-            }
-            Function::DataFusion(_) => None,
-        }
+    pub fn retracting(&self) -> Option<Box<dyn Accumulator>> {
+        let Function::DataFusion(call) = &self.function else { return None };
+        let is_exact = EXACTLY_RETRACTING.contains(&&*self.description);
+        is_exact.then(|| call.create_sliding_accumulator().ok())?
+    }
+
+    /// Whether a partial result is a few numbers, which the order of rows does not change.
+    pub fn is_small_and_unordered(&self) -> bool {
+        let is_small = |state: &DataType| state.is_primitive() || *state == DataType::Boolean;
+        self.state.iter().all(is_small) && !self.description.contains("_value")
     }
 
     /// The call and its operands, as they stand in a signature.

@@ -33,11 +33,7 @@ impl Total {
 
 /// The sum of one window.
 #[derive(Debug, Default)]
-pub(crate) struct PreciseSum {
-    total: Total,
-    /// So that a window that has lost all of its values is null again.
-    values: usize,
-}
+pub(crate) struct PreciseSum(Total);
 
 fn numbers(column: &ArrayRef) -> impl Iterator<Item = f64> {
     column.as_primitive::<Float64Type>().iter().flatten()
@@ -45,29 +41,21 @@ fn numbers(column: &ArrayRef) -> impl Iterator<Item = f64> {
 
 impl Accumulator for PreciseSum {
     fn update_batch(&mut self, values: &[ArrayRef]) -> Result<()> {
-        self.values += numbers(&values[0]).inspect(|&value| self.total.add(value)).count();
-        Ok(())
-    }
-
-    fn retract_batch(&mut self, values: &[ArrayRef]) -> Result<()> {
-        self.values -= numbers(&values[0]).inspect(|&value| self.total.add(-value)).count();
-        if self.values == 0 {
-            self.total = Total::default();
-        }
+        numbers(&values[0]).for_each(|value| self.0.add(value));
         Ok(())
     }
 
     fn merge_batch(&mut self, state: &[ArrayRef]) -> Result<()> {
-        self.total.error += numbers(&state[1]).sum::<f64>();
+        self.0.error += numbers(&state[1]).sum::<f64>();
         self.update_batch(state)
     }
 
     fn state(&mut self) -> Result<Vec<ScalarValue>> {
-        Ok(vec![self.total.sum.into(), self.total.error.into()])
+        Ok(vec![self.0.sum.into(), self.0.error.into()])
     }
 
     fn evaluate(&mut self) -> Result<ScalarValue> {
-        Ok(self.total.value().into())
+        Ok(self.0.value().into())
     }
 
     fn size(&self) -> usize {

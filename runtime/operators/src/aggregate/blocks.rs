@@ -12,7 +12,7 @@ use arrow::array::RecordBatch;
 use millrace_dataflow::Result;
 
 use super::WindowedAggregation;
-use super::merge::merged;
+use super::merge::{FEW_ROWS, coalesced, merged};
 use super::partials::moved;
 use super::segments::Segments;
 use crate::grid::Pane;
@@ -32,16 +32,21 @@ impl Blocks {
         Self { aggregation, stride, longest: stride, merged: BTreeMap::new() }
     }
 
-    /// Parts that together hold all of `panes`, each as if it were of the first.
+    /// Parts that together hold all of `panes`, each as if it were of the first. Those of few rows
+    /// are not sorted.
     pub fn cover(&mut self, panes: &Range<Pane>, segments: &Segments) -> Result<Vec<RecordBatch>> {
-        let (mut start, mut parts) = (panes.start, Vec::new());
-        while start < panes.end {
-            let mut length = self.stride;
-            while start % (2 * length) == 0 && start + 2 * length <= panes.end {
-                length *= 2;
+        let mut parts = segments.of_panes(panes.clone());
+        if !are_few(&parts) {
+            parts.clear();
+            let mut start = panes.start;
+            while start < panes.end {
+                let mut length = self.stride;
+                while start % (2 * length) == 0 && start + 2 * length <= panes.end {
+                    length *= 2;
+                }
+                parts.extend(self.block(start, length, segments)?);
+                start += length;
             }
-            parts.extend(self.block(start, length, segments)?);
-            start += length;
         }
         parts.iter().map(|part| moved(part, |_| panes.start)).collect()
     }
@@ -65,27 +70,27 @@ impl Blocks {
     }
 
     fn block(&mut self, start: Pane, length: i64, segments: &Segments) -> Result<Vec<RecordBatch>> {
-        if length == self.stride {
-            return Ok(segments.of_pane(start).collect());
-        }
         if let Some(known) = self.merged.get(&(start, length)) {
             return Ok(vec![known.clone()]);
         }
-        if segments.first_from(start).is_none_or(|pane| pane >= start + length) {
-            return Ok(Vec::new());
+        let unmerged = segments.of_panes(start..start + length);
+        if length == self.stride || are_few(&unmerged) {
+            return Ok(unmerged);
         }
         let half = length / 2;
-        let parts = [self.block(start, half, segments)?, self.block(start + half, half, segments)?]
-            .concat();
-        let block = match &parts[..] {
-            [only] => only.clone(),
-            _ => {
-                let parts = parts.iter().map(|part| moved(part, |_| start));
-                merged(&self.aggregation, &parts.collect::<Result<Vec<_>>>()?)?
-            }
-        };
+        let halves =
+            [self.block(start, half, segments)?, self.block(start + half, half, segments)?];
+        let parts = halves.iter().flatten().map(|part| moved(part, |_| start));
+        let block = merged(
+            &self.aggregation,
+            &coalesced(&self.aggregation, parts.collect::<Result<_>>()?)?,
+        )?;
         self.longest = self.longest.max(length);
         self.merged.insert((start, length), block.clone());
         Ok(vec![block])
     }
+}
+
+fn are_few(parts: &[RecordBatch]) -> bool {
+    parts.iter().map(RecordBatch::num_rows).sum::<usize>() < FEW_ROWS
 }

@@ -17,6 +17,9 @@ use crate::grid::Pane;
 /// About how many partial results go through one table.
 const RANGE_ROWS: usize = 1 << 14;
 
+/// Parts with fewer rows are cheaper to copy together than to handle one by one.
+pub(super) const FEW_ROWS: usize = 256;
+
 /// What partial results are sorted by.
 type Position = (Pane, KeyGroup);
 
@@ -37,6 +40,17 @@ pub(super) fn sorted(partials: RecordBatch) -> Result<RecordBatch> {
         &partials,
         &UInt32Array::from_iter_values(order.iter().map(|(_, row)| *row)),
     )?)
+}
+
+/// The same partial results, with all parts of few rows in one. Those need not be sorted.
+pub(super) fn coalesced(
+    aggregation: &WindowedAggregation,
+    parts: Vec<RecordBatch>,
+) -> Result<Vec<RecordBatch>> {
+    let (few, mut parts): (Vec<_>, Vec<_>) =
+        parts.into_iter().partition(|part| part.num_rows() < FEW_ROWS);
+    parts.push(sorted(concat_batches(&aggregation.layout.stored, &few)?)?);
+    Ok(parts)
 }
 
 /// The groups of all `parts`, which are each sorted, in ranges that follow the same order.

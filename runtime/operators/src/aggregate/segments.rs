@@ -5,6 +5,7 @@
 //! prefix again by the watermark.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
@@ -64,13 +65,14 @@ impl Segments {
         closed
     }
 
-    /// The partial results of one pane.
-    pub fn of_pane(&self, pane: Pane) -> impl Iterator<Item = RecordBatch> {
-        self.oldest_first.iter().filter_map(move |OpenSegment { open, .. }| {
-            let from = panes(open).partition_point(|&other| other < pane);
-            let count = panes(open)[from..].partition_point(|&other| other == pane);
-            (count > 0).then(|| open.slice(from, count))
-        })
+    /// The partial results of some panes.
+    pub fn of_panes(&self, range: Range<Pane>) -> Vec<RecordBatch> {
+        let slices = self.oldest_first.iter().filter_map(|OpenSegment { open, .. }| {
+            let [from, to] = [range.start, range.end]
+                .map(|edge| panes(open).partition_point(|&pane| pane < edge));
+            (from < to).then(|| open.slice(from, to - from))
+        });
+        slices.collect()
     }
 
     /// The first pane that has any, from `pane` on.

@@ -9,6 +9,7 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::testing::{self, BY_TIME, Feeding, arrivals, config, history, play, sorted, span};
+use crate::testing::{Happening, Outcome};
 
 /// Both halves in each channel, as if rows had been shuffled by key before them.
 struct BothHalves(Combine, TimeWindows);
@@ -50,6 +51,46 @@ impl Operator for Fused {
     }
 }
 
+fn run(
+    compute: &str,
+    [size, every]: [i64; 2],
+    tick: Option<i64>,
+    history: &[Happening],
+) -> Outcome {
+    let (input, parameters) = (testing::schema("k bigint, v bigint"), Parameters::new());
+    let scope = Scope::new(input.clone(), &parameters).unwrap();
+    let framing =
+        Framing { has_bounds: true, has_early_results: tick.is_some(), ..Framing::default() };
+    let sql = scope.aggregation(&scope.list("k").unwrap(), compute, framing).unwrap();
+    let grid = Grid::new(span(size), span(every), None);
+    let grid = tick.map_or(grid.clone(), |tick| grid.in_panes_of(span(tick)).unwrap());
+    let aggregation = WindowedAggregation::new(sql, grid);
+    let combine = Combine::new(aggregation.clone(), input.clone(), BY_TIME).unwrap();
+    let halves = BothHalves(combine, TimeWindows::new(aggregation).unwrap());
+    play(&halves, &[Feeding { schema: input, key_columns: Some(1) }], history)
+}
+
+#[test]
+fn blocks_of_many_keys_give_what_their_panes_would_also_after_a_straggler() {
+    const KEYS: i64 = 300;
+    let rows = |time| {
+        Happening::Rows(0, (0..KEYS).map(|k| ((time, 0), vec![Some(k), Some(time)])).collect())
+    };
+    let mut history: Vec<_> = (0..40).map(rows).collect();
+    history.extend([
+        Happening::Watermark(30),
+        rows(20),
+        Happening::Watermark(35),
+        Happening::Restore(2),
+    ]);
+    let expected = (-18..40).flat_map(|start: i64| {
+        let (end, straggler) = (start + 19, if (12..=20).contains(&start) { 20 } else { 0 });
+        let total = (start.max(0)..end.min(40)).sum::<i64>() + straggler;
+        (0..KEYS).map(move |k| (end - 1, [k, total, start, end].map(Some).to_vec()))
+    });
+    assert_eq!(run("sum(v)", [19, 1], None, &history).sorted_rows(), sorted(expected));
+}
+
 proptest! {
     #![proptest_config(config())]
 
@@ -85,16 +126,7 @@ proptest! {
             last_end <= *watermark && *time < last_end
         };
 
-        let input = testing::schema("k bigint, v bigint");
-        let parameters = Parameters::new();
-        let scope = Scope::new(input.clone(), &parameters).unwrap();
-        let framing = Framing { has_bounds: true, has_early_results: tick.is_some(), ..Framing::default() };
-        let sql = scope.aggregation(&scope.list("k").unwrap(), "sum(v), first_value(v), last_value(v)", framing);
-        let grid = Grid::new(span(size), span(every), None);
-        let grid = tick.map_or(grid.clone(), |tick| grid.in_panes_of(span(tick)).unwrap());
-        let aggregation = WindowedAggregation::new(sql.unwrap(), grid);
-        let halves = BothHalves(Combine::new(aggregation.clone(), input.clone(), BY_TIME).unwrap(), TimeWindows::new(aggregation).unwrap());
-        let outcome = play(&halves, &[Feeding { schema: input, key_columns: Some(1) }], &history);
+        let outcome = run("sum(v), first_value(v), last_value(v)", [size, every], tick, &history);
         prop_assert_eq!(outcome.sorted_rows(), sorted(expected));
         prop_assert_eq!(BTreeSet::from_iter(outcome.markers.iter().map(|m| m.0)), BTreeSet::from_iter(markers));
         if every <= size {

@@ -1,5 +1,6 @@
 //! The second half of an aggregate: keeps partial results, and gives each window's when it closes.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::anyhow;
@@ -8,14 +9,16 @@ use arrow::array::{
 };
 use arrow::compute::{filter_record_batch, not, sort_to_indices};
 use arrow::datatypes::Int64Type;
-use millrace_dataflow::{Batch, Channel, Fault, Inlet, KEY_GROUPS, LAST_RANK, Operator};
+use millrace_dataflow::{
+    BATCH_ROWS, Batch, Channel, Fault, Inlet, KEY_GROUPS, LAST_RANK, Operator,
+};
 use millrace_dataflow::{OperatorFactory, Output, Rejection, Result, Segment, Time};
 use millrace_sql::{Program, SqlError};
 
 use super::WindowedAggregation;
 use super::blocks::Blocks;
 use super::groups::Groups;
-use super::merge::merge;
+use super::merge::{coalesced, merge};
 use super::partials::{key_groups_of, moved, panes};
 use super::segments::Segments;
 use crate::grid::Pane;
@@ -86,32 +89,50 @@ impl Windows {
         self.settled.add(partials)
     }
 
-    /// Gives the results of the next boundary that has any, if that is not past `limit`.
-    fn fire_next(&mut self, limit: Pane, output: &mut Output) -> Result<bool> {
-        let aggregation = self.aggregation.clone();
-        let grid = &aggregation.grid;
+    /// The next window that closes and holds anything.
+    fn next_window(&self) -> Option<Range<Pane>> {
         let first_from = |pane| {
             self.settled.first_from(pane).into_iter().chain(self.ahead.first_from(pane)).min()
         };
-        let closing = grid.next_window(self.reached, first_from).map(|window| grid.panes(window));
-        let next_tick = self.ahead.first_from(Pane::MIN).map(|pane| pane + 1);
-        let next = closing.iter().map(|window| window.end).chain(next_tick).min();
-        let Some(boundary) = next.filter(|&boundary| boundary <= limit) else { return Ok(false) };
+        let grid = &self.aggregation.grid;
+        grid.next_window(self.reached, first_from).map(|window| grid.panes(window))
+    }
 
-        let news = self.ahead.take(|pane| pane < boundary);
-        news.iter().try_for_each(|partials| self.settle(partials.clone()))?;
-        if let Some(window) = closing.filter(|window| window.end == boundary) {
-            let parts = self.blocks.cover(&window, &self.settled)?;
-            self.emit(&parts, None, output)?;
+    /// Gives the results of some next boundaries up to `limit`, and says whether there were any.
+    fn fire_next(&mut self, limit: Pane, output: &mut Output) -> Result<bool> {
+        let tick = self.ahead.first_from(Pane::MIN).map(|pane| pane + 1).filter(|&t| t <= limit);
+        let (mut parts, mut rows) = (Vec::new(), 0);
+        // Many small windows go through one table. One that ends at the tick still lacks its news.
+        while rows < BATCH_ROWS
+            && let Some(window) = self.next_window()
+            && window.end <= tick.map_or(limit, |tick| tick - 1)
+        {
+            let cover = self.blocks.cover(&window, &self.settled)?;
+            rows += cover.iter().map(RecordBatch::num_rows).sum::<usize>();
+            parts.extend(cover);
+            self.reached = window.end;
         }
-        if next_tick == Some(boundary) {
-            for window in grid.windows_of(boundary - 1).filter(|&w| grid.panes(w).end > boundary) {
-                let parts = self.blocks.cover(&(window..boundary), &self.settled)?;
-                self.emit(&self.of_changed_keys(&parts, &news)?, Some(boundary), output)?;
-            }
+        match tick {
+            _ if rows > 0 => self.emit(parts, None, output)?,
+            Some(tick) => self.fire_early(tick, output)?,
+            None => return Ok(false),
         }
-        self.reached = boundary;
         Ok(true)
+    }
+
+    /// Settles the pane before `tick`, and gives the results so far of the keys that it changes.
+    fn fire_early(&mut self, tick: Pane, output: &mut Output) -> Result<()> {
+        let news = self.ahead.take(|pane| pane < tick);
+        news.iter().try_for_each(|partials| self.settle(partials.clone()))?;
+        let (mut finished, mut unfinished) = (Vec::new(), Vec::new());
+        for window in self.aggregation.grid.windows_of(tick - 1) {
+            let parts = self.blocks.cover(&(window..tick), &self.settled)?;
+            let is_finished = self.aggregation.grid.panes(window).end == tick;
+            if is_finished { &mut finished } else { &mut unfinished }.extend(parts);
+        }
+        self.reached = tick;
+        self.emit(finished, None, output)?;
+        self.emit(self.of_changed_keys(&unfinished, &news)?, Some(tick), output)
     }
 
     /// What `parts` hold for the keys that have `news`.
@@ -142,11 +163,11 @@ impl Windows {
     /// Gives the results of the windows that `parts` have as their panes: final, or at `early`.
     fn emit(
         &mut self,
-        parts: &[RecordBatch],
+        parts: Vec<RecordBatch>,
         early: Option<Pane>,
         output: &mut Output,
     ) -> Result<()> {
-        for groups in merge(&self.aggregation, parts) {
+        for groups in merge(&self.aggregation, &coalesced(&self.aggregation, parts)?) {
             let batch = self.finish(groups?, early)?;
             let times = batch.times.iter().flat_map(|times| times.values().chunk_by(|a, b| a == b));
             output.markers.extend(times.map(|run| (run[0], LAST_RANK)));
@@ -217,7 +238,7 @@ impl Operator for Windows {
         self.blocks.expire(self.reached);
         let expired = self.settled.take(|pane| grid.is_expired(pane, self.reached));
         // Where each pane is a window, all that have closed are merged in one go.
-        if is_simple { self.emit(&expired, None, output) } else { Ok(()) }
+        if is_simple { self.emit(expired, None, output) } else { Ok(()) }
     }
 
     fn checkpoint(&mut self, _: &mut Output) -> Result<Vec<Segment>> {

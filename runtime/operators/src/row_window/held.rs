@@ -8,6 +8,7 @@ use millrace_sql::Accumulator;
 
 use super::Extent;
 use super::policy::Cursor;
+use super::stacks::Stacks;
 use crate::state::RowId;
 
 #[derive(Default)]
@@ -33,10 +34,12 @@ pub(super) struct Kept {
     pub measure: i128,
 }
 
-pub(super) struct Tally {
-    pub accumulator: Box<dyn Accumulator>,
-    /// If it slides, the rows that it holds, as the cursor has counted them.
-    pub rows: Range<u64>,
+/// What a call has made of a key's rows so far.
+pub(super) enum Tally {
+    Growing(Box<dyn Accumulator>),
+    /// With the rows that it holds, as the cursor has counted them.
+    Retracting(Box<dyn Accumulator>, Range<u64>),
+    Stacked(Box<Stacks>),
 }
 
 impl Held {
@@ -58,6 +61,16 @@ impl Held {
     /// The rows within `extent`, oldest first.
     pub fn within(&self, extent: Extent) -> impl ExactSizeIterator<Item = RowId> {
         self.kept.range(self.start_of(extent)..).map(|row| row.id)
+    }
+
+    /// The rows within `extent`, as the cursor has counted them.
+    pub fn numbers(&self, extent: Extent) -> Range<u64> {
+        self.evicted() + self.start_of(extent) as u64..self.cursor.seen
+    }
+
+    /// The kept row of that number.
+    pub fn row(&self, number: u64) -> RowId {
+        self.kept[(number - self.evicted()) as usize].id
     }
 
     /// How many rows the cursor has counted before the first that is kept.

@@ -7,7 +7,7 @@
 //! | `policy` | When a key's window gives a result, and when it starts anew |
 //! | `keys` | Applies that to each key |
 //! | `held` | What one key holds |
-//! | `summary` | How the calls of a window are computed |
+//! | `summary`, `stacks` | How the calls of a window are computed |
 //! | `results` | How results become rows |
 //! | `saving` | How keys are checkpointed |
 
@@ -17,6 +17,7 @@ mod operator;
 mod policy;
 mod results;
 mod saving;
+mod stacks;
 mod summary;
 #[cfg(test)]
 mod tests;

@@ -9,10 +9,10 @@ use arrow::datatypes::{
     ArrowPrimitiveType, DataType, Decimal128Type, Field, FieldRef, Int64Type, Schema,
 };
 use millrace_dataflow::{BATCH_ROWS, Batch, Result, Segment};
-use millrace_sql::ScalarValue;
 
 use super::held::Held;
 use super::policy::Cursor;
+use super::stacks::States;
 use super::summary::Summary;
 use crate::operands::conform;
 use crate::state::{Filing, Keyed, RowStore, Slot};
@@ -108,14 +108,11 @@ impl Saved {
             Arc::new(BooleanArray::from_iter(cursors().map(|cursor| cursor.has_news))),
         ]);
         for summary in growing(summaries) {
-            let mut states = vec![Vec::new(); summary.call.state.len()];
+            let mut states = States::new(&summary.call);
             for &slot in slots {
-                let state = summary.take_state(&mut keyed[slot])?;
-                states.iter_mut().zip(state).for_each(|(column, value)| column.push(value));
+                states.push(summary.take_state(&mut keyed[slot])?);
             }
-            for values in states {
-                columns.push(ScalarValue::iter_to_array(values)?);
-            }
+            columns.extend(states.take()?);
         }
         let turns = slots.iter().map(|&slot| (keyed[slot].cursor.latest, keyed[slot].rank));
         Ok(Batch::from(conform(self.store.schema(), &columns, slots.len())?).at_turns(turns))
@@ -146,7 +143,7 @@ impl Saved {
             let mut states = states.iter().map(|column| column.slice(row, 1));
             for summary in growing(summaries) {
                 let state: Vec<_> = states.by_ref().take(summary.call.state.len()).collect();
-                summary.growing_tally(held)?.accumulator.merge_batch(&state)?;
+                summary.growing_tally(held)?.merge_batch(&state)?;
             }
         }
         Ok(())

@@ -5,10 +5,11 @@ use std::ops::Range;
 use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::compute::{concat, filter};
 use millrace_dataflow::{BATCH_ROWS, Result};
-use millrace_sql::{Call, EmitTo, Pick, ScalarValue};
+use millrace_sql::{Accumulator, Call, EmitTo, Pick, ScalarValue};
 
 use super::Extent;
 use super::held::{Held, Tally};
+use super::stacks::{Stacks, States};
 use crate::state::{RowId, RowStore};
 
 /// Up to this many rows, summing a window up anew beats keeping a tally for each key.
@@ -30,7 +31,9 @@ enum Method {
     /// Every row goes into a tally, and need not be kept.
     Growing(Vec<ScalarValue>),
     /// Rows go into a tally, and out again.
-    Sliding(Vec<ScalarValue>),
+    Retracting(Vec<ScalarValue>),
+    /// Each window is merged from two partial results.
+    Stacking(States),
     /// The result is in one row.
     Picking(Pick, Vec<Option<RowId>>),
     /// The rows of many windows are gathered, with the number of each one's window.
@@ -39,12 +42,12 @@ enum Method {
 
 impl Summary {
     pub fn new(index: usize, call: Call, extent: Extent) -> Self {
+        let is_long = !matches!(extent, Extent::Rows(..=FEW_ROWS));
         let method = match (extent, call.pick) {
             (Extent::All, _) => Method::Growing(Vec::new()),
             (_, Some(pick)) => Method::Picking(pick, Vec::new()),
-            _ if !matches!(extent, Extent::Rows(..=FEW_ROWS)) && call.sliding().is_some() => {
-                Method::Sliding(Vec::new())
-            }
+            _ if is_long && call.retracting().is_some() => Method::Retracting(Vec::new()),
+            _ if is_long && call.is_small_and_unordered() => Method::Stacking(States::new(&call)),
             _ => Method::Gathering { ids: Vec::new(), windows: Vec::new(), done: Vec::new() },
         };
         Self { call, index, extent, method }
@@ -55,16 +58,18 @@ impl Summary {
         self.extent == Extent::All
     }
 
-    pub fn growing_tally<'a>(&self, held: &'a mut Held) -> Result<&'a mut Tally> {
-        Ok(match slot(held, self.index) {
+    pub fn growing_tally<'a>(&self, held: &'a mut Held) -> Result<&'a mut dyn Accumulator> {
+        let tally = match slot(held, self.index) {
             Some(tally) => tally,
-            none => none.insert(Tally { accumulator: self.call.growing()?, rows: 0..0 }),
-        })
+            none => none.insert(Tally::Growing(self.call.growing()?)),
+        };
+        let Tally::Growing(accumulator) = tally else { unreachable!("a call keeps to its method") };
+        Ok(&mut **accumulator)
     }
 
     /// The state of a growing tally, which leaves the key without one.
     pub fn take_state(&self, held: &mut Held) -> Result<Vec<ScalarValue>> {
-        let state = self.growing_tally(held)?.accumulator.state()?;
+        let state = self.growing_tally(held)?.state()?;
         *slot(held, self.index) = None;
         Ok(state)
     }
@@ -73,7 +78,7 @@ impl Summary {
     pub fn add(&self, held: &mut Held, batch: &RecordBatch, rows: Range<usize>) -> Result<()> {
         if self.is_growing() && !rows.is_empty() {
             let arguments = arguments(&self.call, batch, rows)?;
-            self.growing_tally(held)?.accumulator.update_batch(&arguments)?;
+            self.growing_tally(held)?.update_batch(&arguments)?;
         }
         Ok(())
     }
@@ -81,12 +86,27 @@ impl Summary {
     /// Notes the result of a key's window as it is now.
     pub fn fire(&mut self, held: &mut Held, store: &RowStore) -> Result<()> {
         let value = match self.method {
-            Method::Growing(_) => Some(self.growing_tally(held)?.accumulator.evaluate()?),
-            Method::Sliding(_) => Some(self.slide(held, store)?),
-            Method::Picking(..) | Method::Gathering { .. } => None,
+            Method::Growing(_) => Some(self.growing_tally(held)?.evaluate()?),
+            Method::Retracting(_) => Some(self.retract(held, store)?),
+            _ => None,
         };
         match &mut self.method {
-            Method::Growing(values) | Method::Sliding(values) => values.extend(value),
+            Method::Growing(values) | Method::Retracting(values) => values.extend(value),
+            Method::Stacking(states) => {
+                let stacks = match slot(held, self.index).take() {
+                    Some(Tally::Stacked(stacks)) => Some(*stacks),
+                    _ => None,
+                };
+                let arguments_of = |row| kept_arguments(&self.call, store, held.row(row));
+                let stacks = Stacks::slide(
+                    stacks,
+                    &self.call,
+                    held.numbers(self.extent),
+                    arguments_of,
+                    states,
+                )?;
+                *slot(held, self.index) = Some(Tally::Stacked(stacks.into()));
+            }
             Method::Picking(Pick::First, ids) => ids.push(held.within(self.extent).next()),
             Method::Picking(Pick::Back(rows), ids) => {
                 let index = held.kept.len().checked_sub(*rows as usize + 1);
@@ -108,9 +128,10 @@ impl Summary {
     pub fn take(&mut self, store: &RowStore) -> Result<ArrayRef> {
         let argument = self.call.arguments.start;
         Ok(match &mut self.method {
-            Method::Growing(values) | Method::Sliding(values) => {
+            Method::Growing(values) | Method::Retracting(values) => {
                 ScalarValue::iter_to_array(values.drain(..))?
             }
+            Method::Stacking(states) => states.take_pairs(&self.call)?,
             Method::Picking(_, ids) => {
                 store.gather_columns(ids.drain(..), argument..argument + 1)?.rows.column(0).clone()
             }
@@ -124,36 +145,31 @@ impl Summary {
     }
 
     /// Brings a key's tally up to its window, and gives its value.
-    fn slide(&self, held: &mut Held, store: &RowStore) -> Result<ScalarValue> {
-        let evicted = held.evicted();
-        let window = evicted + held.start_of(self.extent) as u64..held.cursor.seen;
-        let can_follow =
-            |tally: &Tally| tally.rows.start >= evicted && tally.rows.end > window.start;
-        let mut tally = slot(held, self.index).take().filter(can_follow).unwrap_or_else(|| Tally {
-            accumulator: self.call.sliding().expect("that is why it slides"),
-            rows: window.start..window.start,
-        });
-        let arguments_of = |counted: u64| {
-            let (batch, row) = store.locate(held.kept[(counted - evicted) as usize].id);
-            arguments(&self.call, batch, row..row + 1)
+    fn retract(&self, held: &mut Held, store: &RowStore) -> Result<ScalarValue> {
+        let window = held.numbers(self.extent);
+        let (mut accumulator, rows) = match slot(held, self.index).take() {
+            Some(Tally::Retracting(accumulator, rows))
+                if rows.start >= held.evicted() && rows.end > window.start =>
+            {
+                (accumulator, rows)
+            }
+            _ => (self.call.retracting().expect("that is its method"), window.start..window.start),
         };
-        for counted in tally.rows.end..window.end {
-            tally.accumulator.update_batch(&arguments_of(counted)?)?;
+        for row in rows.end..window.end {
+            accumulator.update_batch(&kept_arguments(&self.call, store, held.row(row))?)?;
         }
-        let leaving = tally.rows.start..window.start;
-        for counted in leaving.clone() {
-            tally.accumulator.retract_batch(&arguments_of(counted)?)?;
+        for row in rows.start..window.start {
+            accumulator.retract_batch(&kept_arguments(&self.call, store, held.row(row))?)?;
         }
-        let value = tally.accumulator.evaluate()?;
-        // An infinity cannot be taken out again, so start anew to see whether it is still there.
-        if matches!(value, ScalarValue::Float64(Some(sum)) if !sum.is_finite())
-            && !leaving.is_empty()
-        {
-            return self.slide(held, store);
-        }
-        *slot(held, self.index) = Some(Tally { rows: window, ..tally });
+        let value = accumulator.evaluate()?;
+        *slot(held, self.index) = Some(Tally::Retracting(accumulator, window));
         Ok(value)
     }
+}
+
+fn kept_arguments(call: &Call, store: &RowStore, id: RowId) -> Result<Vec<ArrayRef>> {
+    let (batch, row) = store.locate(id);
+    arguments(call, batch, row..row + 1)
 }
 
 fn slot(held: &mut Held, index: usize) -> &mut Option<Tally> {
