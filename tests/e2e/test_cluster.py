@@ -205,6 +205,50 @@ def test_rows_cross_pods_once_and_in_order_while_pods_are_killed(
     assert cluster.await_reason("numbered", "Completed")["deadLetters"] == count // 1000
 
 
+def test_windows_and_joins_across_pods_give_what_one_channel_gives(
+    kafka: Kafka, cluster: Cluster, millrace: Millrace
+) -> None:
+    def steps(every: str, sink: Object) -> list[Object]:
+        return yaml.safe_load(f"""
+          - name: names
+            source: {{generate: {{count: 7, select: "seq as k, 'key ' || seq as label"}}}}
+          - name: rows
+            source:
+              generate:
+                count: 20000
+                every: {every}
+                select: seq, seq % 7 as k, to_timestamp_millis(seq * 10 - seq % 3 * 25) as at
+              eventTime: {{column: at, lag: 1s}}
+          - {{name: marked, punctuate: {{when: seq % 100 = 0}}, routing: roundRobin}}
+          - name: steps
+            region: far
+            select: k, seq, seq - lag(seq) over (partition by seq % 5) as step
+          - name: sums
+            aggregate:
+              window: {{tumbling: punctuation}}
+              by: k
+              compute: last_value(seq) as seq, sum(step) as total
+          - name: labelled
+            from: [sums, names]
+            region: main
+            join: {{match: sums.k = names.k, table: {{}}, select: "label, seq, total"}}
+          - {{name: out, sink: {json.dumps(sink)}}}
+        """)
+
+    expected = millrace.run(yaml.dump({"steps": steps("0s", {"print": {}})})).rows
+    topic = kafka.topic()
+    sink = {"kafka": {"brokers": kafka.pod_brokers, "topic": topic}}
+    cluster.apply(job("ordered", width=2, regions={"far": {}}, steps=steps("0.7ms", sink)))
+    kafka.read_first(topic, len(expected) // 8)
+    victim = name_of(cluster.pods("ordered", "far")[0])
+    cluster.kubectl("delete", "pod", victim, "--force", "--grace-period=0")
+    kafka.read_first(topic, len(expected) // 4)
+    cluster.kubectl("scale", "sj/ordered", "--replicas=1")
+
+    rows = [json.loads(message.value()) for message in kafka.read(topic, len(expected))]
+    assert sorted(rows, key=str) == sorted(expected, key=str)
+
+
 def test_the_bridge_keeps_bytes_unchanged(
     broker: Mosquitto, kafka: Kafka, cluster: Cluster
 ) -> None:

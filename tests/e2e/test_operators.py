@@ -246,7 +246,7 @@ def test_permitted_keys_survive_kills_and_rescales(millrace: Millrace) -> None:
                 "{name: o, sink: {discard: {}}}",
                 operator("dynamicFilter", "by: '1'"),
             ],
-            "from: the control input is read first, but `y` makes it wait",
+            "from: the last input is read first, but `y` makes it wait",
         ),
         (
             [operator("dynamicFilter", "by: '1'").replace("from:", "queue: {}, from:")],

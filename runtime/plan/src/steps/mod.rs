@@ -1,6 +1,7 @@
 //! Turns each step into nodes. An operation is one module here, and one line in [`Builder::add`].
 
 mod aggregate;
+mod deadlock;
 mod dedupe;
 mod file_sink;
 mod filter;
@@ -146,7 +147,7 @@ impl<'a> Builder<'a> {
     }
 
     pub fn finish(self) -> Result<Vec<Node>> {
-        operator::refuse_deadlocks(&self.nodes)?;
+        deadlock::refuse_deadlocks(&self.nodes)?;
         draft::finish(&self.nodes)
     }
 

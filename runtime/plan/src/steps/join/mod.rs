@@ -1,7 +1,7 @@
 //! The operation `join`: each side is screened and keyed where its rows are, the two are shuffled
 //! to a node that pairs them, and `select` follows that node.
 
-mod lookup;
+mod deletes;
 mod meeting;
 mod node;
 
@@ -15,7 +15,7 @@ use self::node::{Joining, Side};
 use super::filter::Condition;
 use super::select::Projection;
 use super::stream::Stream;
-use super::{Site, routing};
+use super::{Site, deadlock, routing};
 use crate::draft::{Edge, Operation};
 use crate::error::{At, Result};
 
@@ -41,14 +41,13 @@ pub(super) fn add(site: &mut Site, join: &spec::Join, at: &At) -> Result<()> {
 
     let feeds = [Feed::Stream, meeting.right_feed()];
     if feeds[RIGHT] != Feed::Stream {
-        lookup::require_loadable(site, &streams)?;
         site.lineage = streams[LEFT].lineage.clone();
     }
     site.lineage.has_tombstones = false;
     let mut deletes = Vec::new();
     if let Some(table) = &join.table {
         let (right, at) = (&mut streams[RIGHT], at.key("table"));
-        deletes = lookup::add_deletes(site, right, &columns[RIGHT], table, &at)?;
+        deletes = deletes::add_deletes(site, right, &columns[RIGHT], table, &at)?;
     }
     let inputs = [LEFT, RIGHT].map(|side| {
         let edges = keyed_edges(site, &streams[side], side, &matching, at).into_iter();
@@ -64,6 +63,7 @@ pub(super) fn add(site: &mut Site, join: &spec::Join, at: &At) -> Result<()> {
     });
     let joining = Joining { sides, matching, meeting, deletes, at: at.key("match") };
     let pairs = site.add_node(joining, place, inputs.concat());
+    deadlock::require_loadable(site)?;
     if has_windows {
         site.mark_windows_of(pairs);
     } else {

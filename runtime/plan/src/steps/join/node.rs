@@ -8,7 +8,7 @@ use millrace_operators::{AsOfJoin, Deletes, Join, JoinSide, LEFT, LookupJoin, Or
 use millrace_operators::{WindowJoin, WithinJoin};
 use millrace_sql::{Expression, Matching, Program, SideColumns, describe_all};
 
-use super::lookup::DELETE;
+use super::deletes::DELETE;
 use super::meeting::Meeting;
 use crate::draft::{Built, Demand, Junction, Names, describe, indices_of};
 use crate::error::{At, Result};

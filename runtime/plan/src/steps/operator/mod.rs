@@ -2,7 +2,6 @@
 
 mod blueprint;
 mod controlled;
-mod deadlock;
 mod rendezvous;
 mod room;
 
@@ -14,11 +13,11 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use self::blueprint::Blueprint;
-pub(super) use self::deadlock::refuse_deadlocks;
 use super::stream::Stream;
 use super::{Site, routing};
 use crate::document::decode;
 use crate::error::{At, Result};
+use crate::steps::deadlock;
 
 type Designer = fn(&Call) -> Result<Blueprint>;
 

@@ -1,4 +1,4 @@
-//! Finds sources that an operator would stop while the rows that it waits for depend on them.
+//! Finds sources that a step would stop while the rows that it waits for depend on them.
 
 use std::collections::BTreeSet;
 
@@ -32,7 +32,7 @@ pub(super) fn sources(
     sources
 }
 
-pub fn refuse_deadlocks(nodes: &[DraftNode]) -> Result<()> {
+pub(super) fn refuse_deadlocks(nodes: &[DraftNode]) -> Result<()> {
     let waits: Vec<_> = (0..nodes.len()).flat_map(|id| waits_of(nodes, id)).collect();
     for (id, node) in nodes.iter().enumerate() {
         for (inlet, at) in inlets(node).filter_map(|i| Some((i, node.operation.pauses(i)?))) {
@@ -55,13 +55,20 @@ pub(super) fn require_loadable(site: &Site) -> Result<()> {
     let earlier: Vec<_> = (0..site.nodes.len() - 1).map(|id| loading(site.nodes, id)).collect();
     let own = loading(site.nodes, earlier.len());
     if !own.awaited.is_empty() && site.step.queue.is_some() {
-        let reason = "a queue would let rows overtake the control rows that are read first; put it \
+        let reason = "a queue would let rows overtake those that are read first; put it \
                       on a step before the first input";
         return Err(site.at.key("queue").error(reason));
     }
+    if let [first, .., last] = &site.streams[..]
+        && !own.awaited.is_disjoint(&own.stopped)
+    {
+        return Err(site.at.key("from").error(format!(
+        "`{}` waits until `{}` is loaded, but loading needs a source that `{0}` reads too; give \
+         each a source of its own, or use `last` with `eventTime`", first.alias, last.alias)));
+    }
     let Some(closer) = closes_circle(&own, earlier.iter().collect()) else { return Ok(()) };
     Err(site.at.key("from").error(format!(
-        "the control input is read first, but `{}` makes it wait for a source of the other; give \
+        "the last input is read first, but `{}` makes it wait for a source of the other; give \
          each step sources of its own",
         site.nodes[closer].step
     )))
