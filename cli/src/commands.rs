@@ -79,6 +79,7 @@ fn interruption() -> std::io::Result<impl Future<Output = ()>> {
             _ = interrupts.recv() => {}
             _ = terminations.recv() => {}
         }
+        eprintln!("stopping at a last checkpoint; a further Ctrl-C stops at once");
         tokio::spawn(async move {
             interrupts.recv().await;
             std::process::exit(Exit::Failed as i32);

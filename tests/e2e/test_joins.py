@@ -391,7 +391,7 @@ MISTAKEN = """
         ("a, watched", "within: forever, kind: full", "within: `watched` never ends"),
         ("timed, b", "within: 1s", "within: `timed` has event time and `b` has none"),
         ("b, b2", "table: {}", "from: `b` waits until `b2` is loaded"),
-        ("b, a", "last: 1 row", "from: `b` waits until `a` is loaded"),
+        ("b, a", "last: 1 row", "but `a_in_b` makes it wait for a source"),
         ("a, shaped", "table: {}", "table: tombstones do not pass the steps"),
     ],
 )

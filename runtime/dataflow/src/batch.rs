@@ -57,6 +57,12 @@ impl Batch {
         (time, self.ranks.as_ref().map_or(0, |ranks| ranks[row]))
     }
 
+    /// The same rows, no longer holding on to the bytes of the records that they came from.
+    pub fn detached(self) -> Self {
+        let origins = self.origins.map(|it| Origins::one_to_one(it.detach(), it.source_watermark));
+        Self { origins, ..self }
+    }
+
     /// The same rows with other columns.
     pub fn with_columns(
         self,

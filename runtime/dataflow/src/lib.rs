@@ -29,7 +29,9 @@ pub use operator::{Inlet, Operator, OperatorFactory, Output, Segment, SegmentId}
 pub use origin::{Fetch, Lane, Origins};
 pub use plan::{Feed, Flow, Input, Node, NodeId, OnError, Plan, Planner};
 pub use plan::{Port, Reading, Region, Routing, Work};
-pub use rank::{LAST_RANK, Rank, Turn, rank_of_element, rank_of_hash, rank_of_record};
+pub use rank::{
+    LAST_RANK, Rank, Turn, rank_after, rank_before, rank_of_element, rank_of_hash, rank_of_record,
+};
 pub use rejection::Rejection;
 pub use sink::{Committer, Sink, Staging, Writer};
 pub use source::{Fetched, Partition, Position, Progress, Reader, Source};

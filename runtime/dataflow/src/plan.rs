@@ -8,7 +8,7 @@ use arrow::array::AsArray;
 use arrow::compute::not;
 use arrow::error::ArrowError;
 
-use crate::{Batch, Guarantee, Inlet, OperatorFactory, Sink, Source, Timing};
+use crate::{Batch, Guarantee, Inlet, OperatorFactory, Sink, Source, Timing, rank_of_element};
 
 /// Turns a job's spec, as JSON, into its plan, or says what is wrong with it.
 ///
@@ -133,15 +133,21 @@ pub struct Input {
     pub columns: Vec<usize>,
     /// A boolean column of that output, which marks the rows that only other readers want.
     pub skips: Option<usize>,
+    /// Its place in a union whose order matters, which settles that of two rows made of one record.
+    pub branch: Option<u32>,
 }
 
 impl Input {
     /// The rows of `batch` that are for this reader, with all their columns.
     pub fn wanted(&self, batch: &Batch) -> Result<Batch, ArrowError> {
-        match self.skips {
-            Some(column) => batch.filter(&not(batch.rows.column(column).as_boolean())?),
-            None => Ok(batch.clone()),
+        let mut wanted = match self.skips {
+            Some(column) => batch.filter(&not(batch.rows.column(column).as_boolean())?)?,
+            None => batch.clone(),
+        };
+        if let Some((branch, ranks)) = self.branch.zip(wanted.ranks.as_mut()) {
+            *ranks = ranks.iter().map(|&rank| rank_of_element(rank, branch)).collect();
         }
+        Ok(wanted)
     }
 }
 

@@ -48,3 +48,9 @@ pub fn paced_groups(plan: &Plan) -> BTreeSet<BTreeSet<NodeId>> {
     let buffering = plan.nodes.iter().filter(|node| node.flow == Flow::Buffers);
     buffering.map(|node| streams(plan, node)).collect()
 }
+
+/// Whether a node has one source, and no step in between keeps state and so may hold a watermark.
+pub fn is_lockstep(plan: &Plan, node: &Node) -> bool {
+    let stateful = ends(plan, node.inputs.iter(), |_| true, |node| node.signature.is_some());
+    stateful.len() == 1 && stateful.iter().all(|&only| plan.nodes[only].inputs.is_empty())
+}

@@ -2,6 +2,7 @@
 
 use arrow::array::{Array, AsArray, BooleanArray};
 use millrace_dataflow::{Batch, Channel, Inlet, Operator, OperatorFactory, Output, Rank, Result};
+use millrace_dataflow::{rank_after, rank_before};
 use millrace_sql::{Evaluator, Program};
 
 /// The operation `punctuate`.
@@ -16,15 +17,16 @@ pub struct Punctuate {
 
 impl OperatorFactory for Punctuate {
     fn open(&self, channel: Channel) -> Result<Box<dyn Operator>> {
-        let (condition, shift) = (self.condition.evaluator(channel)?, self.marks_before.into());
-        Ok(Box::new(Punctuating { condition, shift, keeps_row: self.keeps_row }))
+        let condition = self.condition.evaluator(channel)?;
+        let beside = if self.marks_before { rank_before } else { rank_after };
+        Ok(Box::new(Punctuating { condition, beside, keeps_row: self.keeps_row }))
     }
 }
 
 struct Punctuating {
     condition: Evaluator,
-    /// How far a marker's rank is below its row's.
-    shift: Rank,
+    /// Gives a marker's rank for its row's.
+    beside: fn(Rank) -> Rank,
     keeps_row: bool,
 }
 
@@ -34,7 +36,7 @@ impl Operator for Punctuating {
         let verdicts = verdicts[0].as_boolean();
         let matches = |&row: &usize| verdicts.is_valid(row) && verdicts.value(row);
         let turns = (0..batch.len()).filter(matches).map(|row| batch.turn(row));
-        output.markers.extend(turns.map(|(time, rank)| (time, rank - self.shift)));
+        output.markers.extend(turns.map(|(time, rank)| (time, (self.beside)(rank))));
         output.batches.push(match self.keeps_row {
             true => batch,
             false => batch

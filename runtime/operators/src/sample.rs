@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use anyhow::Context;
 use arrow::array::{ArrayRef, BooleanArray, StringArray, UInt64Array};
 use millrace_dataflow::{
     Batch, Channel, Inlet, Operator, OperatorFactory, Output, Result, row_hashes,
@@ -9,7 +10,7 @@ use millrace_dataflow::{
 
 /// The operation `sample`.
 ///
-/// Each row's coin is a hash of the row and its origin, so that neither the width nor a replay
+/// Each row's coin is a hash of the row and its rank, so that neither the width nor a replay
 /// changes which rows are kept.
 #[derive(Clone)]
 pub struct Sample {
@@ -30,11 +31,11 @@ impl Operator for Sample {
         let mut identity: Vec<ArrayRef> =
             vec![Arc::new(StringArray::new_repeated(&self.salt, batch.len()))];
         identity.extend_from_slice(batch.rows.columns());
-        if let Some(origins) = &batch.origins {
-            identity
-                .push(Arc::new(StringArray::from_iter_values(origins.lanes().map(|l| &l.name))));
-            identity.push(Arc::new(UInt64Array::from(origins.detach().positions)));
-        }
+        let ranks = batch.ranks.as_ref().context("the rows have no ranks")?;
+        identity.extend([0, 64].map(|shift| {
+            Arc::new(UInt64Array::from_iter_values(ranks.iter().map(|rank| (rank >> shift) as u64)))
+                as _
+        }));
         let as_fraction = |hash: u64| (hash >> 11) as f64 / (1_u64 << 53) as f64;
         let coins = row_hashes(&identity, batch.len())?.into_iter().map(as_fraction);
         let keep = BooleanArray::new(coins.map(|coin| coin < self.share).collect(), None);

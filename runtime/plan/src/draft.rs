@@ -56,6 +56,11 @@ pub(crate) trait Operation {
         false
     }
 
+    /// Whether its rows take their ranks from its input's.
+    fn passes_ranks(&self) -> bool {
+        true
+    }
+
     fn flow(&self) -> Flow {
         Flow::Free
     }
@@ -92,7 +97,7 @@ impl<T: Operation> Junction for T {
         Demand {
             columns: self.reads(&demand.columns),
             time: demand.time || self.needs_time(),
-            ranks: demand.ranks || self.needs_ranks(),
+            ranks: (demand.ranks && self.passes_ranks()) || self.needs_ranks(),
         }
     }
 
@@ -218,7 +223,11 @@ pub(crate) fn finish(drafts: &[DraftNode]) -> Result<Vec<Node>> {
             )
         });
         let inlets: Vec<_> = inlets.collect();
-        let connect = |Edge { from: outlet, route, inlet, feed }: &Edge| {
+        let connect = |(place, Edge { from: outlet, route, inlet, feed }): (usize, &Edge)| {
+            let is_union = draft.inputs.iter().filter(|edge| edge.inlet == *inlet).count() > 1;
+            let is_ordered =
+                outlet.port != Port::Markers && draft.operation.asks(*inlet, demand).ranks;
+            let branch = (is_union && is_ordered).then_some(place as u32);
             let offered = schema_at(outlet);
             let index = |name: &str| offered.index_of(name).expect("the column is in demand");
             let routing = match route {
@@ -239,9 +248,10 @@ pub(crate) fn finish(drafts: &[DraftNode]) -> Result<Vec<Node>> {
                 routing,
                 columns,
                 skips,
+                branch,
             }
         };
-        let inputs = draft.inputs.iter().map(connect).collect();
+        let inputs = draft.inputs.iter().enumerate().map(connect).collect();
         let Built { work, output, signature, on_request } =
             draft.operation.assemble(&inlets, demand)?;
         outputs.push(output);

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use arrow::array::new_null_array;
 use arrow::datatypes::DataType;
 use datafusion_common::ScalarValue;
 use datafusion_expr::{Accumulator, EmitTo, Expr, GroupsAccumulator};
@@ -99,6 +100,7 @@ impl Call {
     pub(crate) fn rehearse(&self, per_row: &[Expression]) -> Result<()> {
         let example = |operand: &Expression| match &operand.tree {
             Expr::Literal(value, _) => value.to_array(),
+            _ if operand.data_type().is_nested() => Ok(new_null_array(operand.data_type(), 1)),
             _ => ScalarValue::new_default(operand.data_type())?.to_array(),
         };
         let row = per_row[self.arguments.clone()].iter().map(example);

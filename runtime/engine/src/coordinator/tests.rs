@@ -91,6 +91,7 @@ impl Rig {
             routing: Routing::Forward,
             columns: vec![],
             skips: None,
+            branch: None,
         };
         let nodes = vec![
             node(Work::Source(reading), vec![]),

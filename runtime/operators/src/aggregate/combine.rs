@@ -65,7 +65,7 @@ struct Combining {
 }
 
 impl Combining {
-    /// Sends on, one by one, rows whose window is closed as far as this channel knows.
+    /// Sends on, one by one, rows whose pane has ended as far as this channel knows.
     ///
     /// Only the second half can tell whether they are late, as a slower channel may still hold
     /// the window open. No other row can be, as its watermark is never ahead of this one.
@@ -73,7 +73,8 @@ impl Combining {
         let mut apart = Groups::new(&self.aggregation)?;
         apart.add_rows_apart(columns.remove(0), &columns)?;
         let if_late: Vec<_> = (0..rows.len()).map(|row| Rejection::of_row(rows, row, "")).collect();
-        Ok(self.aggregation.layout.shuffle(&apart.into_partials()?, Some(&if_late))?.into())
+        let partials = self.aggregation.layout.shuffle(&apart.into_partials()?, Some(&if_late))?;
+        Ok(Batch { rows: partials, ..rows.clone() })
     }
 
     fn flush(&mut self, output: &mut Output) -> Result<()> {
@@ -99,7 +100,7 @@ impl Operator for Combining {
         let times = batch.times.as_ref().context("the rows have no times")?;
         let panes = Int64Array::from(grid.panes_of(times.values()));
         let Some(&earliest) = panes.values().iter().min() else { return Ok(()) };
-        let is_closed = |pane| grid.is_expired(pane, self.reached);
+        let is_closed = |pane| pane < self.reached;
         let closed = is_closed(earliest).then(|| BooleanArray::from_unary(&panes, is_closed));
         columns.insert(0, Arc::new(panes));
 
@@ -108,14 +109,14 @@ impl Operator for Combining {
             output.batches.push(self.send_stragglers(&batch.filter(&closed)?, only(&closed)?)?);
             columns = only(&not(&closed)?)?;
         }
-        self.earliest = self.earliest.min(earliest);
+        self.earliest = self.earliest.min(earliest.max(self.reached));
         self.groups.add_rows(columns.remove(0), &columns)?;
         if self.groups.len() >= MAX_GROUPS { self.flush(output) } else { Ok(()) }
     }
 
     fn advance(&mut self, watermark: Time, output: &mut Output) -> Result<()> {
-        let before = std::mem::replace(&mut self.reached, self.aggregation.grid.reached(watermark));
-        if self.reached > before.max(self.earliest) { self.flush(output) } else { Ok(()) }
+        self.reached = self.aggregation.grid.reached(watermark);
+        if self.reached > self.earliest { self.flush(output) } else { Ok(()) }
     }
 
     fn checkpoint(&mut self, output: &mut Output) -> Result<Vec<Segment>> {

@@ -81,7 +81,7 @@ impl Operator for Joining {
                 break;
             };
             let sight = |(time, rank)| (time, if self.shares_source { rank } else { Rank::MAX });
-            self.recent.look_up(lefts, sight)?;
+            self.recent.look_up(lefts, sight, None)?;
         }
         Ok(())
     }

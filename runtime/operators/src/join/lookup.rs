@@ -19,6 +19,9 @@ pub struct LookupJoin {
     pub recency: Recency,
     /// Which right rows delete their key.
     pub deletes: Deletes,
+    /// Whether right rows may have passed each other, so that only their turns tell which is last.
+    /// A delete is then kept too, lest an older row bring its key back.
+    pub goes_by_turns: bool,
 }
 
 /// Boolean columns of a table's input.
@@ -31,17 +34,17 @@ pub struct Deletes {
 }
 
 impl Deletes {
-    fn holds(column: Option<usize>, batch: &Batch, row: usize) -> bool {
-        let column = column.map(|column| batch.rows.column(column).as_boolean());
+    fn holds(column: Option<usize>, batch: &RecordBatch, row: usize) -> bool {
+        let column = column.map(|column| batch.column(column).as_boolean());
         column.is_some_and(|column| column.is_valid(row) && column.value(row))
     }
 
-    fn is_delete(self, batch: &Batch, row: usize) -> bool {
+    fn is_delete(self, batch: &RecordBatch, row: usize) -> bool {
         Self::holds(self.tombstone, batch, row) || Self::holds(self.condition, batch, row)
     }
 
     /// Where a condition finds the deletes, a tombstone only repeats one, and may lack its key.
-    fn needs_key(self, batch: &Batch, row: usize) -> bool {
+    fn needs_key(self, batch: &RecordBatch, row: usize) -> bool {
         Self::holds(self.condition.or(self.tombstone), batch, row)
     }
 }
@@ -50,13 +53,14 @@ impl OperatorFactory for LookupJoin {
     fn open(&self, channel: Channel) -> Result<Box<dyn Operator>> {
         let rows_age = matches!(self.recency, Recency::Span(_));
         let recent = Recent::new(&self.join, self.recency, rows_age, channel)?;
-        Ok(Box::new(Joining { recent, deletes: self.deletes }))
+        Ok(Box::new(Joining { recent, deletes: self.deletes, goes_by_turns: self.goes_by_turns }))
     }
 }
 
 struct Joining {
     recent: Recent,
     deletes: Deletes,
+    goes_by_turns: bool,
 }
 
 impl Joining {
@@ -64,15 +68,14 @@ impl Joining {
         let Recent { recency, keys, kept, .. } = &mut self.recent;
         let slots = keys.hold(&rights)?;
         let Recency::Rows(count) = *recency else { return kept.insert(&rights, &slots).map(drop) };
-        // Without turns, rows stand in the order of their coming.
-        (rights.times, rights.ranks) = (None, None);
+        if !self.goes_by_turns {
+            // Without turns, rows stand in the order of their coming.
+            (rights.times, rights.ranks) = (None, None);
+        }
         for (row, (slot, entry)) in slots.into_iter().zip(kept.append(&rights)?).enumerate() {
             kept.enter(slot, entry);
-            kept.keep_last(
-                if self.deletes.is_delete(&rights, row) { 0 } else { count },
-                slot,
-                keys,
-            );
+            let is_gone = !self.goes_by_turns && self.deletes.is_delete(&rights.rows, row);
+            kept.keep_last(if is_gone { 0 } else { count }, slot, keys);
         }
         Ok(())
     }
@@ -81,12 +84,19 @@ impl Joining {
 impl Operator for Joining {
     fn process(&mut self, side: Inlet, batch: Batch, output: &mut Output) -> Result<()> {
         if side == LEFT {
-            self.recent.look_up(batch, |_| (Time::MAX, Rank::MAX))?;
+            let keeps_deletes =
+                self.goes_by_turns && self.deletes.tombstone.or(self.deletes.condition).is_some();
+            let is_delete = |rows: &RecordBatch, row| self.deletes.is_delete(rows, row);
+            self.recent.look_up(
+                batch,
+                |_| (Time::MAX, Rank::MAX),
+                keeps_deletes.then_some(&is_delete),
+            )?;
             return self.recent.give_pairs(output).map(drop);
         }
         let has_key = self.recent.keys.are_whole(&batch);
         for row in (!has_key.values()).set_indices() {
-            match self.deletes.needs_key(&batch, row) {
+            match self.deletes.needs_key(&batch.rows, row) {
                 true => output.rejected.push(Rejection::of_row(&batch, row, KEYLESS_DELETE)),
                 false => output.dropped += 1,
             }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use arrow::array::RecordBatch;
 use millrace_dataflow::{Batch, Channel, Output, Result, Time, Turn, nanos};
 
 use super::kept::{Kept, Reach};
@@ -21,6 +22,9 @@ pub enum Recency {
     Span(Duration),
 }
 
+/// Tells something of one stored row.
+type RowTest<'a> = &'a dyn Fn(&RecordBatch, usize) -> bool;
+
 pub(super) struct Recent {
     pub pairing: Pairing,
     pub recency: Recency,
@@ -36,7 +40,12 @@ impl Recent {
     }
 
     /// Starts on left rows. Each sees the right rows up to the turn that `sight` gives for its own.
-    pub fn look_up(&mut self, rows: Batch, sight: impl Fn(Turn) -> Turn) -> Result<()> {
+    pub fn look_up(
+        &mut self,
+        rows: Batch,
+        sight: impl Fn(Turn) -> Turn,
+        is_delete: Option<RowTest>,
+    ) -> Result<()> {
         let reach = |(row, slot): (usize, Option<Slot>)| {
             let (slot, turn) = (slot?, rows.turn(row));
             let last = Entry::last_at(sight(turn));
@@ -47,7 +56,11 @@ impl Recent {
                     seen.rev().take(count).last()?
                 }
             };
-            Some(Reach { slot, range: first..=last })
+            let is_deleted = is_delete.is_some_and(|is_delete| {
+                let (rights, row) = self.kept.store.locate(first.id);
+                is_delete(rights, row)
+            });
+            (!is_deleted).then_some(Reach { slot, range: first..=last })
         };
         let reaches = self.keys.find(&rows)?.into_iter().enumerate().map(reach).collect();
         self.sweep = Some(Sweep::new(LEFT, rows, reaches, self.pairing.join.sides[LEFT].is_outer));

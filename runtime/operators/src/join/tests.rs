@@ -228,7 +228,7 @@ proptest! {
                 _ => rights.push(row),
             }
         }
-        let lookup = LookupJoin { join: case.join(), recency, deletes: Deletes::default() };
+        let lookup = LookupJoin { join: case.join(), recency, deletes: Deletes::default(), goes_by_turns: false };
         expected.require(&case.play(&lookup, &history));
     }
 
@@ -270,7 +270,9 @@ mod table {
             let mut join = self.1.clone();
             join.sides[RIGHT].input = schema(COLUMNS);
             let deletes = Deletes { tombstone: None, condition: Some(2) };
-            let table = LookupJoin { join, recency: Recency::Rows(1), deletes }.open(channel)?;
+            let table =
+                LookupJoin { join, recency: Recency::Rows(1), deletes, goes_by_turns: false }
+                    .open(channel)?;
             Ok(Box::new(Marking(self.0, table)))
         }
     }
@@ -309,7 +311,12 @@ fn a_hot_key_gives_every_pair_once_and_a_batch_at_a_time() {
         Box::new(WithinJoin { join: join(), span: None }),
         Box::new(WindowJoin { join: join(), grid: Grid::new(span(10), span(10), None) }),
         Box::new(AsOfJoin { join: join(), recency, shares_source: false }),
-        Box::new(LookupJoin { join: join(), recency, deletes: Deletes::default() }),
+        Box::new(LookupJoin {
+            join: join(),
+            recency,
+            deletes: Deletes::default(),
+            goes_by_turns: false,
+        }),
     ];
     let rows = Vec::from_iter((0..ROWS).map(|v| ((0, 0), vec![Some(1), Some(v)])));
     let batch = batch_of(&schema("k bigint, v bigint"), &rows);

@@ -4,14 +4,19 @@ use anyhow::Context;
 use arrow::array::{BooleanArray, RecordBatch};
 use arrow::compute::{is_not_null, not};
 use arrow::datatypes::Schema;
-use millrace_dataflow::{Batch, Channel, EVERY_CHANNEL, Inlet, Operator, OperatorFactory, Output};
-use millrace_dataflow::{Rejection, Result, Segment, Time};
+use millrace_dataflow::{
+    BATCH_ROWS, Batch, Channel, EVERY_CHANNEL, Inlet, Operator, OperatorFactory, Output,
+};
+use millrace_dataflow::{LAST_RANK, Rank, Rejection, Result, Segment, Time};
 
 use super::RowWindows;
 use super::keys::Keys;
 use crate::Order;
 use crate::operands::Evaluating;
 use crate::state::{Filing, Sequencer};
+
+/// About how much memory the results of one portion of rows may take.
+const PORTION_BYTES: usize = 32 << 20;
 
 impl OperatorFactory for RowWindows {
     fn open(&self, channel: Channel) -> Result<Box<dyn Operator>> {
@@ -29,6 +34,8 @@ impl OperatorFactory for RowWindows {
                 Filing::Under(EVERY_CHANNEL),
             ),
             keys: Keys::new(self)?,
+            due: None,
+            portion: 1,
             watermark: Time::MIN,
         }))
     }
@@ -40,6 +47,9 @@ struct Windowing {
     waiting: Sequencer,
     markers: Sequencer,
     keys: Keys,
+    /// Rows that are due, and how many of them to take at a time.
+    due: Option<Batch>,
+    portion: usize,
     /// The last one up to which all has been taken.
     watermark: Time,
 }
@@ -77,8 +87,24 @@ impl Windowing {
         Ok(batch.filter(&not(&is_behind)?)?)
     }
 
+    /// Takes a portion of the rows that are due. One row may give a large result, such as its whole
+    /// window, so portions grow only while their results are small.
+    fn take_portion(&mut self, batch: &Batch, output: &mut Output) -> Result<()> {
+        let (count, given) = (self.portion.min(batch.len()), output.batches.len());
+        self.keys.take(&batch.slice(0, count), output)?;
+        self.due = (count < batch.len()).then(|| batch.slice(count, batch.len() - count));
+        let bytes: usize =
+            output.batches[given..].iter().map(|b| b.rows.get_array_memory_size()).sum();
+        self.portion =
+            (PORTION_BYTES * count / bytes.max(1)).clamp(1, (2 * self.portion).min(BATCH_ROWS));
+        Ok(())
+    }
+
     /// Takes the next of what `watermark` has made due, and says whether there was anything.
     fn step(&mut self, watermark: Time, output: &mut Output) -> Result<bool> {
+        if let Some(batch) = self.due.take() {
+            return self.take_portion(&batch, output).map(|()| true);
+        }
         let is_due = |time| time < watermark || watermark == Time::MAX;
         let marker = self.markers.first().filter(|&(time, _)| is_due(time));
         let next = self.waiting.first().into_iter().chain(marker).min();
@@ -88,11 +114,15 @@ impl Windowing {
         let precedes =
             |turn: (Time, _)| is_due(turn.0) && marker.is_none_or(|marker| turn <= marker);
         if let Some(batch) = self.waiting.pop_while(precedes)? {
-            self.keys.take(&batch, output)?;
+            self.take_portion(&batch, output)?;
         } else if let Some(marker @ (time, last_rank)) = marker {
             self.markers.pop_while(|turn| turn == marker)?;
             let earlier_markers = output.markers.len();
-            self.keys.end_all(|(_, rank)| (time, rank.min(last_rank)), output)?;
+            // A key's last row may be of an earlier time, and rank after the marker.
+            let before_marker = |rank: Rank| {
+                if rank > last_rank { rank.saturating_sub(LAST_RANK + 1) } else { rank }
+            };
+            self.keys.end_all(|(_, rank)| (time, before_marker(rank)), output)?;
             output.markers.splice(earlier_markers.., [marker]);
         } else {
             return Ok(false);
@@ -118,7 +148,11 @@ impl Operator for Windowing {
         };
         let batch = self.prepare(batch, output)?;
         match order {
-            Order::Arrival => self.keys.take(&batch, output),
+            Order::Arrival => {
+                self.take_portion(&batch, output)?;
+                output.has_more = self.due.is_some();
+                Ok(())
+            }
             Order::Time { .. } => self.waiting.push(&batch),
         }
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, TimestampNanosecondArray, UInt32Array};
 use arrow::compute::take_arrays;
-use millrace_dataflow::{Batch, Output, Result, Time, Turn};
+use millrace_dataflow::{Batch, Output, Result, Time, Turn, rank_after};
 
 use super::held::Held;
 use super::summary::Summary;
@@ -104,7 +104,7 @@ impl Results {
         let indices = UInt32Array::from(order.clone());
         let values = take_arrays(&values, &indices, None)?;
         let rows = conform(schema, &[leading, values].concat(), firings.len())?;
-        output.markers.extend(turns.clone());
+        output.markers.extend(turns.clone().map(marker_after));
         output.batches.push(Batch { origins, ..Batch::from(rows).at_turns(turns) });
         Ok(())
     }
@@ -125,8 +125,14 @@ impl Results {
             ranking.pick(&rows, fired.iter().map(|(_, stretch)| stretch.clone().collect()))?;
         let sorted = ranking.present(&rows, &placed, |group| fired[group].0.turn)?;
         let is_last = |&row: &usize| placed.get(row + 1).is_none_or(|next| next.index == 0);
-        output.markers.extend((0..placed.len()).filter(is_last).map(|row| sorted.turn(row)));
+        output
+            .markers
+            .extend((0..placed.len()).filter(is_last).map(|row| marker_after(sorted.turn(row))));
         output.batches.push(sorted);
         Ok(())
     }
+}
+
+fn marker_after((time, rank): Turn) -> Turn {
+    (time, rank_after(rank))
 }

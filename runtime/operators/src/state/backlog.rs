@@ -9,6 +9,9 @@ use millrace_dataflow::{Batch, Channel, Result, Segment, Time, channel_group};
 
 use super::{Filing, RowId, RowStore};
 
+/// The bytes of a row's id, time, rank and origin.
+const ROW_OVERHEAD: usize = 48;
+
 pub(crate) struct Backlog {
     /// Shares the rows' memory, and adds the moment of their coming as a last column.
     store: RowStore,
@@ -53,10 +56,12 @@ impl Backlog {
         if batch.is_empty() {
             return Ok(());
         }
+        let batch = batch.detached();
         let mut columns = batch.rows.columns().to_vec();
         columns.push(Arc::new(Int64Array::from_value(now, batch.len())));
         let bytes = columns.iter().map(|column| column.to_data().get_slice_memory_size());
-        let row_bytes = bytes.sum::<Result<usize, _>>()? / batch.len();
+        // The store copies rows when it merges them.
+        let row_bytes = 2 * (bytes.sum::<Result<usize, _>>()? / batch.len() + ROW_OVERHEAD);
         let stored = batch.clone().with_columns(self.store.schema().clone(), columns)?;
         let (first_id, watermark) = (self.store.append(&stored)?.start, self.watermark);
         self.bytes += row_bytes * batch.len();

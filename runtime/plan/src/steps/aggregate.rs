@@ -141,6 +141,10 @@ impl Operation for Windowing {
         names_of(&self.aggregation.partial_schema())
     }
 
+    fn passes_ranks(&self) -> bool {
+        false
+    }
+
     fn build(&self, _: SchemaRef, _: &Demand) -> Result<Built> {
         let windows = self.at.check(TimeWindows::new(self.aggregation.clone()))?;
         Ok(Built::stateful(windows, self.output(), self.signature.clone()))

@@ -31,7 +31,9 @@ pub(super) fn add_delay(site: &mut Site, span: &str, at: &At) -> Result<()> {
 
 /// Puts a queue behind each input, unless the step holds rows anyway and so is its own.
 pub(super) fn add_queues(site: &mut Site) -> Result<()> {
-    if site.step.queue.is_none() || site.step.throttle.is_some() || site.step.delay.is_some() {
+    let holds_anyway = site.step.throttle.is_some() || site.step.delay.is_some();
+    site.lineage.is_held_back |= holds_anyway || site.step.queue.is_some();
+    if site.step.queue.is_none() || holds_anyway {
         return Ok(());
     }
     if site.streams.is_empty() {

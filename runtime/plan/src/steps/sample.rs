@@ -32,6 +32,10 @@ impl Operation for Sampling {
         names_of(&self.schema)
     }
 
+    fn needs_ranks(&self) -> bool {
+        true
+    }
+
     fn build(&self, input: SchemaRef, _: &Demand) -> Result<Built> {
         Ok(Built::stateless(self.sample.clone(), input))
     }

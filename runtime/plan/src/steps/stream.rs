@@ -32,6 +32,8 @@ pub(super) struct Lineage {
     pub has_tombstones: bool,
     /// Whether the rows of one partition have taken different ways, and so may pass each other.
     pub is_shuffled: bool,
+    /// Whether its rows pass a queue, a throttle or a delay.
+    pub is_held_back: bool,
     /// The nodes whose window markers stand among its rows. Markers know their own place in time,
     /// so they go straight to the window that reads them, past the steps in between.
     pub markers: BTreeSet<NodeId>,
@@ -49,6 +51,7 @@ impl Lineage {
             is_endless: !is_finite,
             has_tombstones: source.kafka.is_some(),
             is_shuffled: false,
+            is_held_back: false,
             markers: BTreeSet::new(),
         }
     }
@@ -61,6 +64,7 @@ impl Lineage {
             is_shuffled: shares_a_source || all().any(|lineage| lineage.is_shuffled),
             sources,
             has_event_time: all().any(|lineage| lineage.has_event_time),
+            is_held_back: all().any(|lineage| lineage.is_held_back),
             is_endless: all().any(|lineage| lineage.is_endless),
             has_tombstones: all().any(|lineage| lineage.has_tombstones),
             markers: all().flat_map(|lineage| &lineage.markers).copied().collect(),

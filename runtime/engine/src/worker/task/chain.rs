@@ -78,9 +78,9 @@ impl<'a> Chain<'a> {
 
     /// Passes a watermark through the stage, behind the rows that it releases.
     pub fn advance(&mut self, watermark: Time) -> Result<()> {
-        self.watermark = watermark;
+        self.watermark = watermark.max(self.watermark);
         for index in 0..self.links.len() {
-            let input = self.links[index].feeder.map_or(watermark, |up| self.links[up].passed);
+            let input = self.links[index].feeder.map_or(self.watermark, |up| self.links[up].passed);
             if input > self.links[index].watermark {
                 while self.call(index, |operator, output| operator.advance(input, output))? {}
                 self.links[index].watermark = input;

@@ -5,13 +5,14 @@ use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
+use arrow::array::Int64Array;
 use millrace_dataflow::{Batch, Feed, Inlet, Result, Time};
 use tokio::sync::mpsc::Receiver;
 
 use crate::exchange::{Message, QueueId};
 use crate::protocol::TaskId;
-use crate::stages;
 use crate::worker::execution::Shared;
+use crate::{stages, upstream};
 
 #[derive(Debug)]
 pub enum Event {
@@ -27,6 +28,8 @@ pub struct Inbox {
     turn: usize,
     watermark: Time,
     ready: VecDeque<Event>,
+    /// Whether all queues bring the watermarks of one source, without delay.
+    is_lockstep: bool,
 }
 
 struct Queue {
@@ -36,6 +39,9 @@ struct Queue {
     watermark: Time,
     /// Its rows now belong to the next checkpoint, and wait until the others have caught up.
     is_at_barrier: bool,
+    /// Rows from behind their source's watermark, and that watermark. They wait until it has come
+    /// through every queue, so that no race among those decides whether the rows are late.
+    stragglers: Option<(Time, Batch)>,
 }
 
 impl Inbox {
@@ -49,7 +55,8 @@ impl Inbox {
                 receivers.push((shared.receiver(queue)?, edge.inlet, edge.feed));
             }
         }
-        Ok(Self::new(receivers))
+        let is_lockstep = upstream::is_lockstep(&shared.plan, &shared.plan.nodes[node]);
+        Ok(Self { is_lockstep, ..Self::new(receivers) })
     }
 
     fn new(receivers: Vec<(Receiver<Message>, Inlet, Feed)>) -> Self {
@@ -60,12 +67,14 @@ impl Inbox {
             feed,
             watermark,
             is_at_barrier: false,
+            stragglers: None,
         };
         Self {
             queues: receivers.into_iter().map(queue).collect(),
             turn: 0,
             watermark,
             ready: VecDeque::new(),
+            is_lockstep: false,
         }
     }
 
@@ -74,7 +83,7 @@ impl Inbox {
         while self.ready.is_empty() {
             let (queue, message) = poll_fn(|context| self.poll_any(context)).await?;
             match message {
-                Message::Rows(batch) => return Some(Event::Rows(self.queues[queue].inlet, batch)),
+                Message::Rows(batch) => self.admit(queue, batch),
                 Message::Watermark(watermark) => self.raise(queue, watermark),
                 Message::Barrier(checkpoint) => {
                     self.queues[queue].is_at_barrier = true;
@@ -86,6 +95,16 @@ impl Inbox {
             }
         }
         self.ready.pop_front()
+    }
+
+    fn admit(&mut self, queue: usize, batch: Batch) {
+        let awaited = batch.origins.as_ref().map_or(Time::MIN, |origins| origins.source_watermark);
+        let mut times = batch.times.iter().flat_map(Int64Array::values);
+        if self.is_lockstep && awaited > self.watermark && times.any(|&time| time < awaited) {
+            self.queues[queue].stragglers = Some((awaited, batch));
+        } else {
+            self.ready.push_back(Event::Rows(self.queues[queue].inlet, batch));
+        }
     }
 
     fn raise(&mut self, queue: usize, watermark: Time) {
@@ -100,6 +119,10 @@ impl Inbox {
         if lowest > self.watermark {
             self.watermark = lowest;
             self.ready.push_back(Event::Watermark(lowest));
+            for queue in &mut self.queues {
+                let due = queue.stragglers.take_if(|(awaited, _)| *awaited <= lowest);
+                self.ready.extend(due.map(|(_, batch)| Event::Rows(queue.inlet, batch)));
+            }
         }
     }
 
@@ -107,6 +130,7 @@ impl Inbox {
         for index in (self.turn..self.queues.len()).chain(0..self.turn) {
             let queue = &mut self.queues[index];
             if !queue.is_at_barrier
+                && queue.stragglers.is_none()
                 && let Poll::Ready(message) = queue.receiver.poll_recv(context)
             {
                 self.turn = index + 1;

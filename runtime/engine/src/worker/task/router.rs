@@ -2,9 +2,7 @@
 
 use arrow::array::AsArray;
 use arrow::datatypes::UInt16Type;
-use millrace_dataflow::{
-    Batch, Input, KeyGroup, Node, NodeId, Origins, Result, Routing, key_groups,
-};
+use millrace_dataflow::{Batch, Input, KeyGroup, Node, NodeId, Result, Routing, key_groups};
 use tokio::sync::mpsc::Sender;
 
 use crate::exchange::{Message, QUEUE_MESSAGES, QueueId};
@@ -103,8 +101,5 @@ impl<'a> Router<'a> {
 /// Leaves the source's bytes behind even within a process, so that a rejected row reads the same
 /// wherever its channel happens to run.
 fn rows(batch: Batch) -> Message {
-    let origins = batch
-        .origins
-        .map(|origins| Origins::one_to_one(origins.detach(), origins.source_watermark));
-    Message::Rows(Batch { origins, ..batch })
+    Message::Rows(batch.detached())
 }

@@ -259,6 +259,11 @@ impl<'a> SourceTask<'a> {
         }
         let now = now();
         let watermark = self.watermarks.settle(progress, floor.unwrap_or(Time::MIN), now);
+        if watermark == Time::MAX {
+            // What the end of the input closes takes its time from the watermark before, which
+            // must not depend on where the last batch began.
+            self.chain.advance(self.watermarks.highest_of_all())?;
+        }
         self.chain.advance(watermark)?;
 
         if self.never_caught_up.take_if(|behind| behind.is_empty()).is_some() {

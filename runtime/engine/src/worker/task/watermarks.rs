@@ -47,6 +47,10 @@ impl Watermarks {
         self.partitions[partition].highest
     }
 
+    pub fn highest_of_all(&self) -> Time {
+        self.partitions.iter().map(|partition| partition.highest).max().unwrap_or(Time::MIN)
+    }
+
     pub fn current(&self) -> Time {
         self.current
     }

@@ -56,7 +56,7 @@ impl Meeting {
                 "with `last` or `table`, right rows give nothing by themselves; write `inner` or \
                  `left`, or swap the inputs in `from`",
             )),
-            Asked::Table => Ok(Self::Lookup { recency: Recency::Rows(1), feed: Feed::Table }),
+            Asked::Table => Self::of_table(&streams[RIGHT], &at),
             Asked::Last(text) => Ok(Self::of_last(recency(site, text, &at)?, streams)),
             Asked::Within(text) if site.bindings.text(text, &at)?.trim() == "forever" => {
                 require_end_of_waiting(streams, is_outer, &at).map(|()| Self::Within(None))
@@ -72,12 +72,26 @@ impl Meeting {
         }
     }
 
+    fn of_table(right: &Stream, at: &At) -> Result<Self> {
+        if right.lineage.is_endless && right.lineage.is_held_back {
+            return Err(at.error(format!(
+                "the left side starts once the sources of `{}` have caught up, and would miss the \
+                 rows that a `queue`, `throttle` or `delay` still holds; remove that from the table's way",
+                right.alias
+            )));
+        }
+        let feed = if right.lineage.is_endless { Feed::Table } else { Feed::Whole };
+        Ok(Self::Lookup { recency: Recency::Rows(1), feed })
+    }
+
     fn of_last(recency: Recency, streams: &[Stream; 2]) -> Self {
         let [left, right] = streams.each_ref().map(|stream| &stream.lineage);
+        let shares_source = !left.sources.is_disjoint(&right.sources);
         if !right.is_endless && !right.has_event_time {
             Self::Lookup { recency, feed: Feed::Whole }
-        } else if left.has_event_time || right.has_event_time {
-            Self::AsOf { recency, shares_source: !left.sources.is_disjoint(&right.sources) }
+        } else if left.has_event_time || right.has_event_time || right.is_shuffled || shares_source
+        {
+            Self::AsOf { recency, shares_source }
         } else {
             Self::Lookup { recency, feed: Feed::Stream }
         }

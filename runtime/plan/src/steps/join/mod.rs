@@ -60,6 +60,7 @@ pub(super) fn add(site: &mut Site, join: &spec::Join, at: &At) -> Result<()> {
         columns: columns[side].clone(),
         is_outer: is_outer[side],
         order: streams[side].lineage.order(),
+        is_shuffled: streams[side].lineage.is_shuffled,
     });
     let joining = Joining { sides, matching, meeting, deletes, at: at.key("match") };
     let pairs = site.add_node(joining, place, inputs.concat());

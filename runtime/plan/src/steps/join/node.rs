@@ -28,6 +28,7 @@ pub(super) struct Side {
     pub columns: SideColumns,
     pub is_outer: bool,
     pub order: Order,
+    pub is_shuffled: bool,
 }
 
 impl Joining {
@@ -83,6 +84,9 @@ impl Junction for Joining {
         }
         let (passes_time, ranks) = match self.meeting {
             Meeting::AsOf { .. } => (true, true),
+            Meeting::Lookup { .. } if side == RIGHT && self.sides[RIGHT].is_shuffled => {
+                return Demand { columns, time: true, ranks: true };
+            }
             Meeting::Lookup { .. } => (side == LEFT, side == LEFT && demand.ranks),
             Meeting::Window(_) | Meeting::Within(_) => (true, false),
         };
@@ -110,7 +114,12 @@ impl Junction for Joining {
                 let [tombstone, condition] =
                     [TOMBSTONE, DELETE].map(|name| inlets[RIGHT].index_of(name).ok());
                 let deletes = Deletes { tombstone, condition };
-                Built::stateful(LookupJoin { join, recency, deletes }, pairs, signature)
+                let goes_by_turns = self.sides[RIGHT].is_shuffled;
+                Built::stateful(
+                    LookupJoin { join, recency, deletes, goes_by_turns },
+                    pairs,
+                    signature,
+                )
             }
         })
     }
