@@ -83,6 +83,87 @@ spec:
                         type: string
                     type: object
                 type: object
+              composites:
+                additionalProperties:
+                  description: 'Steps that `use` puts into a job: either written here, or under `configMapKeyRef`.'
+                  properties:
+                    configMapKeyRef:
+                      description: A key of a ConfigMap that holds the other fields, as YAML. An edit of it reaches the job like an edit of the spec.
+                      nullable: true
+                      properties:
+                        key:
+                          description: The key.
+                          type: string
+                        name:
+                          description: The object's name.
+                          type: string
+                      required:
+                      - key
+                      - name
+                      type: object
+                    inputs:
+                      description: What the steps call the inputs of a use, in the order of its `from`. The default is `[input]`, or none if the first step is a source.
+                      items:
+                        type: string
+                      nullable: true
+                      type: array
+                    outputs:
+                      description: Steps that can be read from outside as `USE.STEP`. The last step is read as `USE`.
+                      items:
+                        type: string
+                      type: array
+                    parameters:
+                      additionalProperties:
+                        description: A value that each use of a composite gives.
+                        properties:
+                          default:
+                            description: Stands in when a use gives no value.
+                            nullable: true
+                            x-kubernetes-preserve-unknown-fields: true
+                          type:
+                            description: A SQL type. The default is the type of `default`, or else of the value that is given.
+                            nullable: true
+                            type: string
+                        type: object
+                      description: The values that each use gives under `with`. They hide the job's parameters of those names.
+                      type: object
+                    steps:
+                      description: Steps as under `spec.steps`. The first reads the inputs, unless it has `from`.
+                      items:
+                        nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: array
+                  type: object
+                description: Lists of steps that the operation `use` stands for, by name.
+                type: object
+              files:
+                description: ConfigMaps, Secrets and claims, as folders that relative paths find. `millrace run` finds them beside the job file.
+                items:
+                  description: A folder of the job, filled from exactly one of `configMap`, `secret` and `claim`.
+                  properties:
+                    claim:
+                      description: The name of a PersistentVolumeClaim, which every worker mounts.
+                      nullable: true
+                      type: string
+                    configMap:
+                      description: The name of a ConfigMap, each key of which becomes a file.
+                      nullable: true
+                      type: string
+                    path:
+                      description: 'Where relative paths find it: `etc`, `opt` or a path below them, such as `etc/stations`.'
+                      type: string
+                    secret:
+                      description: The name of a Secret, each key of which becomes a file.
+                      nullable: true
+                      type: string
+                    writable:
+                      description: Lets the job write to the claim.
+                      nullable: true
+                      type: boolean
+                  required:
+                  - path
+                  type: object
+                type: array
               image:
                 description: The image of the job's pods. The default is the controller's own.
                 nullable: true
@@ -97,10 +178,10 @@ spec:
                 type: string
               parameters:
                 additionalProperties:
-                  description: A named value. One with neither `value` nor `default` refuses the job.
+                  description: A named value. One without `value`, `valueFrom` or `default` refuses the job.
                   properties:
                     default:
-                      description: Stands in when there is no `value`.
+                      description: Stands in when there is neither `value` nor `valueFrom`.
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                     type:
@@ -111,6 +192,39 @@ spec:
                       description: The value. `millrace run --set NAME=VALUE` sets it.
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
+                    valueFrom:
+                      description: Takes the value from a ConfigMap or a Secret.
+                      nullable: true
+                      properties:
+                        configMapKeyRef:
+                          description: In a ConfigMap. An edit of it reaches the job like an edit of the spec.
+                          nullable: true
+                          properties:
+                            key:
+                              description: The key.
+                              type: string
+                            name:
+                              description: The object's name.
+                              type: string
+                          required:
+                          - key
+                          - name
+                          type: object
+                        secretKeyRef:
+                          description: In a Secret, which only the job's pods read. Such a parameter may stand in SQL, and in a connector's `url`, `brokers`, `properties` and `headers`.
+                          nullable: true
+                          properties:
+                            key:
+                              description: The key.
+                              type: string
+                            name:
+                              description: The object's name.
+                              type: string
+                          required:
+                          - key
+                          - name
+                          type: object
+                      type: object
                   type: object
                 description: 'Named values: `$NAME` in SQL, and `$(NAME)` in connector settings, widths and spans.'
                 type: object
@@ -155,6 +269,10 @@ spec:
                 additionalProperties:
                   description: Steps that share pods.
                   properties:
+                    lowLatency:
+                      description: Passes each row from step to step on one thread, and commits output at once instead of at the next checkpoint interval. A shuffle inside the region is refused.
+                      nullable: true
+                      type: boolean
                     placement:
                       description: Where the region's pods may run.
                       nullable: true
@@ -286,18 +404,63 @@ spec:
                           description: A SQL list of aggregates, such as `avg(celsius) as mean, count(*) as readings`.
                           type: string
                         window:
-                          description: Which rows are summed up together.
+                          description: Which rows are summed up together. Without it, each row gives the result so far.
+                          nullable: true
                           properties:
-                            tumbling:
-                              description: The length of back-to-back windows, aligned to the Unix epoch, such as `10s` or `1d`.
+                            emitEvery:
+                              description: Also gives early results this often, for the keys that have changed. The column `final` is true on the last.
+                              nullable: true
                               type: string
-                          required:
-                          - tumbling
+                            every:
+                              description: 'How often a sliding window gives a result: a span, or a number of rows. The default is `1 row`.'
+                              nullable: true
+                              type: string
+                            keyTimeout:
+                              description: Forgets a key that has had no row for so long.
+                              nullable: true
+                              type: string
+                            session:
+                              description: The silence that ends a key's session, such as `30s`.
+                              nullable: true
+                              type: string
+                            sliding:
+                              description: 'Windows that overlap: a span such as `1m`, `5 rows` or `delta(km, 100)`.'
+                              nullable: true
+                              type: string
+                            timeZone:
+                              description: Aligns windows of time to a zone, such as `Europe/Oslo`, instead of UTC.
+                              nullable: true
+                              type: string
+                            tumbling:
+                              description: 'Back-to-back windows: a span such as `10s`, `200 rows`, `delta(km, 100)` or `punctuation`.'
+                              nullable: true
+                              type: string
+                            waitUntilFull:
+                              description: Whether a sliding window gives no result until it has been full.
+                              nullable: true
+                              type: boolean
                           type: object
                       required:
                       - compute
-                      - window
                       type: object
+                    dedupe:
+                      description: Keeps the first row of each key, and drops its repeats.
+                      nullable: true
+                      properties:
+                        by:
+                          description: The key, as a SQL list. The default is the whole row.
+                          nullable: true
+                          type: string
+                        within:
+                          description: 'For how long after a kept row its repeats are dropped: a span, or `forever`.'
+                          type: string
+                      required:
+                      - within
+                      type: object
+                    delay:
+                      description: Holds each row back for a span on the wall clock, such as `5s`.
+                      nullable: true
+                      type: string
                     filter:
                       description: Keeps the rows for which this SQL condition is true.
                       nullable: true
@@ -308,6 +471,83 @@ spec:
                         type: string
                       nullable: true
                       type: array
+                    join:
+                      description: Combines the rows of two inputs.
+                      nullable: true
+                      properties:
+                        kind:
+                          description: Which rows are given even if they match nothing.
+                          enum:
+                          - inner
+                          - left
+                          - right
+                          - full
+                          - null
+                          nullable: true
+                          type: string
+                        last:
+                          description: 'Joins each left row with the right side''s last rows for its key: `3 rows`, or a span.'
+                          nullable: true
+                          type: string
+                        match:
+                          description: A SQL condition such as `orders.customer = customers.id`. Its equalities between the sides are the key. Without it, all rows match.
+                          nullable: true
+                          type: string
+                        select:
+                          description: The columns to give, as a SQL list such as `orders.*, customers.name`. The default is all columns of both sides.
+                          nullable: true
+                          type: string
+                        table:
+                          description: Joins each left row with the right side's current row for its key.
+                          nullable: true
+                          properties:
+                            deleteWhen:
+                              description: A SQL condition on a right row that makes it delete its key, as a tombstone does.
+                              nullable: true
+                              type: string
+                          type: object
+                        window:
+                          description: Joins the rows of the same window, which tumbles or slides by a span.
+                          nullable: true
+                          properties:
+                            emitEvery:
+                              description: Also gives early results this often, for the keys that have changed. The column `final` is true on the last.
+                              nullable: true
+                              type: string
+                            every:
+                              description: 'How often a sliding window gives a result: a span, or a number of rows. The default is `1 row`.'
+                              nullable: true
+                              type: string
+                            keyTimeout:
+                              description: Forgets a key that has had no row for so long.
+                              nullable: true
+                              type: string
+                            session:
+                              description: The silence that ends a key's session, such as `30s`.
+                              nullable: true
+                              type: string
+                            sliding:
+                              description: 'Windows that overlap: a span such as `1m`, `5 rows` or `delta(km, 100)`.'
+                              nullable: true
+                              type: string
+                            timeZone:
+                              description: Aligns windows of time to a zone, such as `Europe/Oslo`, instead of UTC.
+                              nullable: true
+                              type: string
+                            tumbling:
+                              description: 'Back-to-back windows: a span such as `10s`, `200 rows`, `delta(km, 100)` or `punctuation`.'
+                              nullable: true
+                              type: string
+                            waitUntilFull:
+                              description: Whether a sliding window gives no result until it has been full.
+                              nullable: true
+                              type: boolean
+                          type: object
+                        within:
+                          description: Joins rows whose times are at most this span apart, or any two with `forever`.
+                          nullable: true
+                          type: string
+                      type: object
                     name:
                       description: Names the step. Its state is filed under this name.
                       type: string
@@ -319,6 +559,59 @@ spec:
                       - null
                       nullable: true
                       type: string
+                    operator:
+                      description: Runs an operator that is registered by name.
+                      nullable: true
+                      properties:
+                        name:
+                          description: '`barrier`, `pair`, `gate`, `switch` or `dynamicFilter`.'
+                          type: string
+                        with:
+                          additionalProperties:
+                            nullable: true
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: The operator's own settings.
+                          type: object
+                      required:
+                      - name
+                      type: object
+                    punctuate:
+                      description: 'Inserts window markers, which end the windows of `tumbling: punctuation`.'
+                      nullable: true
+                      properties:
+                        position:
+                          description: Where the marker goes.
+                          enum:
+                          - before
+                          - after
+                          - replace
+                          - null
+                          nullable: true
+                          type: string
+                        when:
+                          description: A SQL condition.
+                          type: string
+                      required:
+                      - when
+                      type: object
+                    queue:
+                      description: Puts a queue before the step.
+                      nullable: true
+                      properties:
+                        size:
+                          description: How many rows it holds. The default is 1000.
+                          nullable: true
+                          x-kubernetes-int-or-string: true
+                        whenFull:
+                          description: What happens when it is full.
+                          enum:
+                          - wait
+                          - dropFirst
+                          - dropLast
+                          - null
+                          nullable: true
+                          type: string
+                      type: object
                     region:
                       description: The region that runs the step. The default is that of its first input, or `main`.
                       nullable: true
@@ -342,13 +635,46 @@ spec:
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                     select:
-                      description: Computes each row's columns from a SQL list, such as `*, price * 0.908 as euros`.
+                      description: Computes each row's columns from a SQL list, such as `*, price * 0.908 as euros`. A call with `over (partition by ...)` sees the earlier rows of its key.
                       nullable: true
                       type: string
                     sink:
                       description: Writes rows to outside.
                       nullable: true
                       properties:
+                        avro:
+                          description: The settings of the format `avro`.
+                          nullable: true
+                          properties:
+                            registry:
+                              description: Where the schemas of messages are kept.
+                              nullable: true
+                              properties:
+                                secretRef:
+                                  description: A Secret with `username` and `password` or `token`, and with `ca.crt`, `tls.crt` and `tls.key` as needed.
+                                  nullable: true
+                                  properties:
+                                    name:
+                                      description: The Secret's name.
+                                      type: string
+                                  required:
+                                  - name
+                                  type: object
+                                subject:
+                                  description: The subject under which a sink registers its schema. By default it is `TOPIC-value`.
+                                  nullable: true
+                                  type: string
+                                url:
+                                  description: Its address, such as `http://registry:8081`.
+                                  type: string
+                              required:
+                              - url
+                              type: object
+                            schema:
+                              description: An Avro schema, as JSON text or as YAML. A source's columns follow from it, and a sink without one derives it from its columns.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                          type: object
                         csv:
                           description: The settings of the format `csv`.
                           nullable: true
@@ -376,6 +702,14 @@ spec:
                           description: Writes part files.
                           nullable: true
                           properties:
+                            compression:
+                              description: How files are compressed, or in Avro and Parquet their blocks.
+                              enum:
+                              - gzip
+                              - zstd
+                              - null
+                              nullable: true
+                              type: string
                             path:
                               description: The directory. The names of unfinished files start with a dot.
                               type: string
@@ -389,9 +723,46 @@ spec:
                           - csv
                           - text
                           - raw
+                          - avro
+                          - protobuf
+                          - parquet
                           - null
                           nullable: true
                           type: string
+                        http:
+                          description: Posts to a URL.
+                          nullable: true
+                          properties:
+                            batchSize:
+                              description: The most rows in one request, in which JSON is then an array. By default each goes alone.
+                              nullable: true
+                              x-kubernetes-int-or-string: true
+                            headers:
+                              additionalProperties:
+                                nullable: true
+                                x-kubernetes-preserve-unknown-fields: true
+                              description: Headers for every request, by name.
+                              type: object
+                            jsonLines:
+                              description: Whether JSON goes as one line for each row, instead of an array.
+                              nullable: true
+                              type: boolean
+                            secretRef:
+                              description: Its keys are `token` or `username` with `password`, `ca.crt`, and `tls.crt` with `tls.key`.
+                              nullable: true
+                              properties:
+                                name:
+                                  description: The Secret's name.
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            url:
+                              description: Where to post, with `http` or `https`.
+                              type: string
+                          required:
+                          - url
+                          type: object
                         kafka:
                           description: Writes to Kafka, in transactions.
                           nullable: true
@@ -401,16 +772,38 @@ spec:
                               items:
                                 type: string
                               type: array
+                            deleteWhen:
+                              description: A SQL condition. A row that meets it is written as a tombstone for its `key`.
+                              nullable: true
+                              type: string
+                            headers:
+                              description: Names with the SQL that gives each one's value, or SQL that gives a map of all.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
                             key:
-                              description: SQL that gives each message's key, which is written as text unless it is binary.
+                              description: SQL that gives each message's key. Bytes go as they are, a struct as JSON, the rest as text.
                               nullable: true
                               type: string
                             properties:
                               additionalProperties:
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
-                              description: Further librdkafka properties.
+                              description: Further librdkafka properties, such as `compression.type`.
                               type: object
+                            secretRef:
+                              description: Turns TLS on, and holds the same keys as for the source.
+                              nullable: true
+                              properties:
+                                name:
+                                  description: The Secret's name.
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            timestamp:
+                              description: SQL that gives each message's timestamp. The default is the moment of sending.
+                              nullable: true
+                              type: string
                             topic:
                               description: The topic.
                               nullable: true
@@ -434,6 +827,16 @@ spec:
                               description: Whether the broker keeps each topic's last message for later subscribers.
                               nullable: true
                               type: boolean
+                            secretRef:
+                              description: Holds the same keys as for the source.
+                              nullable: true
+                              properties:
+                                name:
+                                  description: The Secret's name.
+                                  type: string
+                              required:
+                              - name
+                              type: object
                             topic:
                               description: The topic.
                               nullable: true
@@ -443,8 +846,12 @@ spec:
                               nullable: true
                               type: string
                             url:
-                              description: The broker, as `mqtt://host:port`.
+                              description: The broker, as `mqtt://host:port`, or `mqtts://host:port` for TLS.
                               type: string
+                            version:
+                              description: 'The protocol: `5` (the default) or `3.1.1`.'
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
                           required:
                           - url
                           type: object
@@ -453,15 +860,153 @@ spec:
                           description: Writes to standard output.
                           nullable: true
                           type: object
+                        protobuf:
+                          description: The settings of the format `protobuf`.
+                          nullable: true
+                          properties:
+                            imports:
+                              additionalProperties:
+                                type: string
+                              description: The text of each file that `schema` imports, by its name. `google/protobuf` is built in.
+                              type: object
+                            message:
+                              description: The message in `schema` that rows stand for. By default it is the first.
+                              nullable: true
+                              type: string
+                            registry:
+                              description: Where the schemas of messages are kept.
+                              nullable: true
+                              properties:
+                                secretRef:
+                                  description: A Secret with `username` and `password` or `token`, and with `ca.crt`, `tls.crt` and `tls.key` as needed.
+                                  nullable: true
+                                  properties:
+                                    name:
+                                      description: The Secret's name.
+                                      type: string
+                                  required:
+                                  - name
+                                  type: object
+                                subject:
+                                  description: The subject under which a sink registers its schema. By default it is `TOPIC-value`.
+                                  nullable: true
+                                  type: string
+                                url:
+                                  description: Its address, such as `http://registry:8081`.
+                                  type: string
+                              required:
+                              - url
+                              type: object
+                            schema:
+                              description: The text of a `.proto` file. A source's columns follow from it.
+                              nullable: true
+                              type: string
+                          type: object
                         value:
                           description: A SQL expression that is written instead of the whole row.
                           nullable: true
                           type: string
                       type: object
+                    sort:
+                      description: Gives the rows of each key and window in order, or only the first of them.
+                      nullable: true
+                      properties:
+                        by:
+                          description: The key, as a SQL list. Without it, all rows have one key.
+                          nullable: true
+                          type: string
+                        limit:
+                          description: Gives only so many first rows of each key and window.
+                          nullable: true
+                          x-kubernetes-int-or-string: true
+                        order:
+                          description: 'What to sort by, as after `order by` in SQL: `price desc, name`.'
+                          type: string
+                        rank:
+                          description: Names a column to add, with each row's place from 1.
+                          nullable: true
+                          type: string
+                        ties:
+                          description: Whether rows that equal the last within `limit` are given too. Equal rows then share a rank.
+                          nullable: true
+                          type: boolean
+                        window:
+                          description: Which rows are sorted together.
+                          properties:
+                            emitEvery:
+                              description: Also gives early results this often, for the keys that have changed. The column `final` is true on the last.
+                              nullable: true
+                              type: string
+                            every:
+                              description: 'How often a sliding window gives a result: a span, or a number of rows. The default is `1 row`.'
+                              nullable: true
+                              type: string
+                            keyTimeout:
+                              description: Forgets a key that has had no row for so long.
+                              nullable: true
+                              type: string
+                            session:
+                              description: The silence that ends a key's session, such as `30s`.
+                              nullable: true
+                              type: string
+                            sliding:
+                              description: 'Windows that overlap: a span such as `1m`, `5 rows` or `delta(km, 100)`.'
+                              nullable: true
+                              type: string
+                            timeZone:
+                              description: Aligns windows of time to a zone, such as `Europe/Oslo`, instead of UTC.
+                              nullable: true
+                              type: string
+                            tumbling:
+                              description: 'Back-to-back windows: a span such as `10s`, `200 rows`, `delta(km, 100)` or `punctuation`.'
+                              nullable: true
+                              type: string
+                            waitUntilFull:
+                              description: Whether a sliding window gives no result until it has been full.
+                              nullable: true
+                              type: boolean
+                          type: object
+                      required:
+                      - order
+                      - window
+                      type: object
                     source:
                       description: Reads rows from outside.
                       nullable: true
                       properties:
+                        avro:
+                          description: The settings of the format `avro`.
+                          nullable: true
+                          properties:
+                            registry:
+                              description: Where the schemas of messages are kept.
+                              nullable: true
+                              properties:
+                                secretRef:
+                                  description: A Secret with `username` and `password` or `token`, and with `ca.crt`, `tls.crt` and `tls.key` as needed.
+                                  nullable: true
+                                  properties:
+                                    name:
+                                      description: The Secret's name.
+                                      type: string
+                                  required:
+                                  - name
+                                  type: object
+                                subject:
+                                  description: The subject under which a sink registers its schema. By default it is `TOPIC-value`.
+                                  nullable: true
+                                  type: string
+                                url:
+                                  description: Its address, such as `http://registry:8081`.
+                                  type: string
+                              required:
+                              - url
+                              type: object
+                            schema:
+                              description: An Avro schema, as JSON text or as YAML. A source's columns follow from it, and a sink without one derives it from its columns.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                          type: object
                         csv:
                           description: The settings of the format `csv`.
                           nullable: true
@@ -499,6 +1044,14 @@ spec:
                               description: How far past the clock a row may be before it is rejected. The default is `1h`.
                               nullable: true
                               type: string
+                            whenIdle:
+                              description: What time does while all partitions are idle.
+                              enum:
+                              - hold
+                              - advance
+                              - null
+                              nullable: true
+                              type: string
                           required:
                           - column
                           type: object
@@ -507,8 +1060,16 @@ spec:
                           nullable: true
                           properties:
                             path:
-                              description: A file, a directory or a glob. Each file is a partition.
+                              description: A file, a directory or a glob. Files that end in `.gz` or `.zst` are decompressed.
                               type: string
+                            settle:
+                              description: With `watch`, how long a file must stay unchanged before it is read. By default `1s`.
+                              nullable: true
+                              type: string
+                            watch:
+                              description: Whether to go on reading files as they arrive, and not to end with those that are there.
+                              nullable: true
+                              type: boolean
                           required:
                           - path
                           type: object
@@ -519,6 +1080,9 @@ spec:
                           - csv
                           - text
                           - raw
+                          - avro
+                          - protobuf
+                          - parquet
                           - null
                           nullable: true
                           type: string
@@ -552,14 +1116,24 @@ spec:
                               additionalProperties:
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
-                              description: Further librdkafka properties.
+                              description: Further librdkafka properties, such as `sasl.mechanism`.
+                              type: object
+                            secretRef:
+                              description: Turns TLS on. Its keys are `ca.crt`, `tls.crt` with `tls.key`, and `username` with `password`.
+                              nullable: true
+                              properties:
+                                name:
+                                  description: The Secret's name.
+                                  type: string
+                              required:
+                              - name
                               type: object
                             start:
                               description: 'Where a job without a checkpoint starts: `earliest` (the default), `latest` or a time.'
                               nullable: true
                               type: string
                             topics:
-                              description: The topics.
+                              description: The topics. An entry that starts with `^` is a regular expression, which finds new ones too.
                               items:
                                 type: string
                               type: array
@@ -571,19 +1145,27 @@ spec:
                           - brokers
                           - topics
                           type: object
+                        keyFormat:
+                          description: How Kafka's keys are written. The default is `json` with `keySchema`, and else `text`.
+                          enum:
+                          - json
+                          - csv
+                          - text
+                          - raw
+                          - avro
+                          - protobuf
+                          - parquet
+                          - null
+                          nullable: true
+                          type: string
+                        keySchema:
+                          description: The fields of Kafka's keys, as a SQL list. `metadata` takes them as `key.FIELD`.
+                          nullable: true
+                          type: string
                         metadata:
                           additionalProperties:
-                            description: Kafka offers `topic`, `key`, `partition`, `offset` and `timestamp`; MQTT `topic` and `timestamp`; files `file`; and all three `payload`.
-                            enum:
-                            - topic
-                            - key
-                            - partition
-                            - offset
-                            - timestamp
-                            - payload
-                            - file
                             type: string
-                          description: Further columns, by name, and what fills each.
+                          description: Further columns, by name, and what fills each. Kafka offers `topic`, `key`, `key.FIELD`, `headers`, `partition`, `offset`, `timestamp` and `tombstone`; MQTT `topic` and `timestamp`; files `file`; and all three `payload`.
                           type: object
                         mqtt:
                           description: Subscribes to MQTT topics.
@@ -593,17 +1175,73 @@ spec:
                               description: 'The quality of service: 0, 1 (the default) or 2.'
                               nullable: true
                               x-kubernetes-int-or-string: true
+                            secretRef:
+                              description: Its keys are `username` with `password`, `ca.crt`, and `tls.crt` with `tls.key`.
+                              nullable: true
+                              properties:
+                                name:
+                                  description: The Secret's name.
+                                  type: string
+                              required:
+                              - name
+                              type: object
                             topics:
                               description: Topic filters, which may hold `+` and `#`.
                               items:
                                 type: string
                               type: array
                             url:
-                              description: The broker, as `mqtt://host:port`.
+                              description: The broker, as `mqtt://host:port`, or `mqtts://host:port` for TLS.
                               type: string
+                            version:
+                              description: 'The protocol: `5` (the default) or `3.1.1`.'
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
                           required:
                           - topics
                           - url
+                          type: object
+                        protobuf:
+                          description: The settings of the format `protobuf`.
+                          nullable: true
+                          properties:
+                            imports:
+                              additionalProperties:
+                                type: string
+                              description: The text of each file that `schema` imports, by its name. `google/protobuf` is built in.
+                              type: object
+                            message:
+                              description: The message in `schema` that rows stand for. By default it is the first.
+                              nullable: true
+                              type: string
+                            registry:
+                              description: Where the schemas of messages are kept.
+                              nullable: true
+                              properties:
+                                secretRef:
+                                  description: A Secret with `username` and `password` or `token`, and with `ca.crt`, `tls.crt` and `tls.key` as needed.
+                                  nullable: true
+                                  properties:
+                                    name:
+                                      description: The Secret's name.
+                                      type: string
+                                  required:
+                                  - name
+                                  type: object
+                                subject:
+                                  description: The subject under which a sink registers its schema. By default it is `TOPIC-value`.
+                                  nullable: true
+                                  type: string
+                                url:
+                                  description: Its address, such as `http://registry:8081`.
+                                  type: string
+                              required:
+                              - url
+                              type: object
+                            schema:
+                              description: The text of a `.proto` file. A source's columns follow from it.
+                              nullable: true
+                              type: string
                           type: object
                         schema:
                           description: The columns, as a SQL list such as `id string, tags array<string>`.
@@ -644,10 +1282,30 @@ spec:
                       required:
                       - cases
                       type: object
+                    throttle:
+                      description: Lets at most so many rows pass, such as `100/s`, and slows the sources to match.
+                      nullable: true
+                      type: string
                     unnest:
                       description: Gives one row for each element of a SQL array, such as `string_to_array(line, ' ') as word`. The other columns are kept.
                       nullable: true
                       type: string
+                    use:
+                      description: Stands for the steps of a composite.
+                      nullable: true
+                      properties:
+                        composite:
+                          description: One of the job's `composites`.
+                          type: string
+                        with:
+                          additionalProperties:
+                            nullable: true
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: The values of its parameters. `$(NAME)` passes one of the user's own on.
+                          type: object
+                      required:
+                      - composite
+                      type: object
                   required:
                   - name
                   type: object
