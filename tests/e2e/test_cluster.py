@@ -235,10 +235,12 @@ def test_windows_and_joins_across_pods_give_what_one_channel_gives(
           - {{name: out, sink: {json.dumps(sink)}}}
         """)
 
-    expected = millrace.run(yaml.dump({"steps": steps("0s", {"print": {}})})).rows
+    regions: Object = {"far": {}}
+    local = {"regions": regions, "steps": steps("0.01ms", {"print": {}})}
+    expected = millrace.run(yaml.dump(local)).rows
     topic = kafka.topic()
     sink = {"kafka": {"brokers": kafka.pod_brokers, "topic": topic}}
-    cluster.apply(job("ordered", width=2, regions={"far": {}}, steps=steps("0.7ms", sink)))
+    cluster.apply(job("ordered", width=2, regions=regions, steps=steps("0.7ms", sink)))
     kafka.read_first(topic, len(expected) // 8)
     victim = name_of(cluster.pods("ordered", "far")[0])
     cluster.kubectl("delete", "pod", victim, "--force", "--grace-period=0")

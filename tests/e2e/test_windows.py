@@ -177,7 +177,8 @@ def test_over_sees_the_earlier_rows_of_its_key(millrace, oracle):
         row_number() over ({w}) as number, sum(v) over ({w}) as total,
         avg(x) over ({w} rows between 40 preceding and current row) as mean,
         count(*) over ({w} range interval '1 minute' preceding) as recent"""
-    spec = job(f'select: "n, {" ".join(calls.format(w="partition by k").split())}"')
+    ours = " ".join(calls.format(w="partition by k order by ts").split())
+    spec = job('select: "*, at as ts"', f'select: "n, {ours}"')
     expected = oracle(f"select n, {calls.format(w='partition by k order by ts')} from t")
     assert_gives(millrace, spec, expected, identity=1)
 
@@ -293,6 +294,7 @@ def test_windows_go_on_through_kills_and_rescales(millrace, event_time):
         ("sort: {window: {tumbling: 1m}, order: '1'}", "name a column"),
         ("select: lead(v) over ()", "not come yet"),
         ("select: lag(v) over (order by x)", "remove `order by`"),
+        ("select: lag(v) over (order by at desc)", "remove `order by`"),
         ("select: 'lag(v) over (), lag(x) over (partition by k)'", "a step for each"),
     ],
 )

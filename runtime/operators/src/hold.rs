@@ -69,7 +69,14 @@ impl Hold {
     fn in_channel(&self, channel: Channel) -> Holding {
         let backlog = Backlog::new("waiting", &self.schema, channel);
         let (release, bound) = (self.release, self.bound);
-        Holding { release, bound, backlog, next: Time::MIN, watermark: Time::MIN, taken: Time::MIN }
+        Holding {
+            release,
+            bound,
+            backlog,
+            not_before: Time::MIN,
+            watermark: Time::MIN,
+            taken: Time::MIN,
+        }
     }
 }
 
@@ -83,8 +90,8 @@ struct Holding {
     release: Release,
     bound: Option<Bound>,
     backlog: Backlog,
-    /// The moment of a throttle's next row, or of a queue's next try.
-    next: Time,
+    /// When it may next give a row: a throttle's next turn, or a queue's next look for room.
+    not_before: Time,
     watermark: Time,
     /// The watermark when the next step last had room. Sending a later one might block.
     taken: Time,
@@ -96,7 +103,7 @@ impl Holding {
         let passing = match self.release {
             _ if self.backlog.len() > 0 => 0,
             Release::Spaced(gap) => {
-                self.next = self.next.max(now);
+                self.not_before = self.not_before.max(now);
                 self.take_turns(gap, now, batch.len())
             }
             Release::After(_) => 0,
@@ -119,10 +126,10 @@ impl Holding {
 
     /// How many of `rows` a throttle lets go now.
     fn take_turns(&mut self, gap: Duration, now: Time, rows: usize) -> usize {
-        self.next = self.next.max(now - nanos(CATCH_UP));
-        let due = if now < self.next { 0 } else { (now - self.next) / nanos(gap) + 1 };
+        self.not_before = self.not_before.max(now - nanos(CATCH_UP));
+        let due = if now < self.not_before { 0 } else { (now - self.not_before) / nanos(gap) + 1 };
         let going = due.min(rows as i64);
-        self.next = self.next.saturating_add(going.saturating_mul(nanos(gap)));
+        self.not_before = self.not_before.saturating_add(going.saturating_mul(nanos(gap)));
         going as usize
     }
 }
@@ -149,7 +156,9 @@ impl Operator for Holding {
     fn alarm(&self) -> Option<Time> {
         match (self.release, self.backlog.waiting_since()) {
             (Release::After(delay), since) => since.map(|since| since.saturating_add(nanos(delay))),
-            (_, since) => (since.is_some() || self.taken < self.watermark).then_some(self.next),
+            (_, since) => {
+                (since.is_some() || self.taken < self.watermark).then_some(self.not_before)
+            }
         }
     }
 
@@ -164,11 +173,11 @@ impl Operator for Holding {
                     output.batches.extend(self.backlog.pop(usize::MAX));
                 }
             }
-            Release::WhenTaken if output.is_blocked => self.next = now + nanos(RETRY),
+            Release::WhenTaken if output.is_blocked => self.not_before = now + nanos(RETRY),
             Release::WhenTaken => {
                 // One batch is all that there is sure to be room for.
                 output.batches.extend(self.backlog.pop(usize::MAX));
-                (self.next, self.taken) = (now, self.watermark);
+                (self.not_before, self.taken) = (now, self.watermark);
             }
         }
         Ok(())

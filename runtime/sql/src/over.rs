@@ -1,5 +1,6 @@
 //! Takes a select list with `over` apart into calls that see earlier rows, and what is left.
 
+use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
@@ -50,8 +51,9 @@ pub struct Over {
 }
 
 impl Scope<'_> {
-    /// The select list `text`, if it has a call with `over`.
-    pub fn over(&self, text: &str) -> Result<Option<Over>> {
+    /// The select list `text`, if it has a call with `over`. It may order rows only by one of
+    /// `time_columns`, as that is the order which they have anyway.
+    pub fn over(&self, text: &str, time_columns: &BTreeSet<String>) -> Result<Option<Over>> {
         let mut items = parse_list(text)?;
         let mut calls = Vec::new();
         items.iter_mut().try_for_each(|item| take_calls(item, &mut calls))?;
@@ -66,6 +68,7 @@ impl Scope<'_> {
                     "all calls of one step need the same `partition by`; use a step for each";
                 return Err(SqlError(reason.to_owned()));
             }
+            self.require_order_of_time(window(call)?, time_columns)?;
             let (tree, frame) = self.lift_over(call, &mut lifter)?;
             frames.resize(lifter.calls.len(), frame);
             lifted.push(tree);
@@ -80,6 +83,24 @@ impl Scope<'_> {
     fn partition(&self, call: &ast::Function) -> Result<Vec<Expression>> {
         let parts = window(call)?.partition_by.iter();
         parts.map(|part| Ok(self.finish(self.translate(part)?)?.named(""))).collect()
+    }
+
+    fn require_order_of_time(
+        &self,
+        window: &ast::WindowSpec,
+        time_columns: &BTreeSet<String>,
+    ) -> Result<()> {
+        let is_time = |name: &str| time_columns.contains(name);
+        for item in &window.order_by {
+            let (by, options) = self.sort_key(item)?;
+            if options.descending || !by.is_column() || !by.reads().all(is_time) {
+                return Err(SqlError(format!(
+                    "rows cannot be taken in the order of `{item}`, only in that of their source's \
+                     `eventTime` or else as they come; remove `order by`"
+                )));
+            }
+        }
+        Ok(())
     }
 
     fn lift_over(&self, call: &ast::Function, lifter: &mut Lifter) -> Result<(Expr, Preceding)> {
@@ -253,11 +274,6 @@ fn take_calls(item: &mut SelectItem, calls: &mut Vec<ast::Function>) -> Result<(
 
 fn window(call: &ast::Function) -> Result<&ast::WindowSpec> {
     match &call.over {
-        Some(WindowType::WindowSpec(window)) if !window.order_by.is_empty() => Err(SqlError(
-            "rows are taken in the order of their source's `eventTime`, or else as they come; \
-             remove `order by`"
-                .to_owned(),
-        )),
         Some(WindowType::WindowSpec(window)) if window.window_name.is_none() => Ok(window),
         _ => Err(SqlError("write the window out, as in `over (partition by device)`".to_owned())),
     }

@@ -264,7 +264,7 @@ proptest! {
         let sql = "lag(v, 2) over (partition by k), row_number() over (partition by k), \
                    max(v) over (partition by k rows 20 preceding), \
                    count(v) over (partition by k range interval '9 nanoseconds' preceding)";
-        let over = with_scope(|scope| scope.over(sql).unwrap().unwrap());
+        let over = with_scope(|scope| scope.over(sql, &Default::default()).unwrap().unwrap());
         let calls = over.calls.into_iter().map(|(call, preceding)| match preceding {
             Preceding::Rows(rows) => (call, Extent::Rows(rows + 1)),
             Preceding::Span(span) => (call, Extent::Span(span)),

@@ -6,7 +6,9 @@ use arrow::datatypes::SchemaRef;
 use millrace_crds as spec;
 use millrace_dataflow::Routing;
 use millrace_operators::{Combine, Order, Product, RowWindow, TimeWindows, WindowedAggregation};
-use millrace_sql::{Aggregation, Expression, Framing, reads_turns, schema_of};
+use millrace_sql::{
+    Aggregation, Expression, Framing, WINDOW_END, WINDOW_START, reads_turns, schema_of,
+};
 
 use super::row_windows::{self, Contents};
 use super::select::Projection;
@@ -17,6 +19,7 @@ use crate::error::{At, Result};
 
 pub(super) fn add(site: &mut Site, aggregate: &spec::Aggregate, at: &At) -> Result<()> {
     site.lineage.has_tombstones = false;
+    site.lineage.time_columns.clear();
     let key = site.key(aggregate.by.as_ref(), at)?;
     let scope = site.scope()?;
     let sql =
@@ -70,6 +73,9 @@ fn add_by_time(
     let asks_for_channel = sql.per_row.iter().any(Expression::depends_on_channel);
     let signature = format!("{} {}", window.description, sql.describe());
     let aggregation = WindowedAggregation::new(sql, window.grid);
+    if window.emit_every.is_none() {
+        site.lineage.time_columns = [WINDOW_START, WINDOW_END].map(String::from).into();
+    }
     let order = site.lineage.order_of_time();
     let combine = || Combining { aggregation: aggregation.clone(), order, at: at.clone() };
 

@@ -161,6 +161,7 @@ impl<'a> Builder<'a> {
             }
             Output::Rejected => {
                 lineage.markers.clear();
+                lineage.time_columns.clear();
                 let outlets = step.nodes.clone().map(|node| Outlet { node, port: Port::Rejected });
                 (outlets.collect(), Rejection::schema())
             }

@@ -38,6 +38,7 @@ pub(super) fn add(site: &mut Site, over: Over, at: &At) -> Result<()> {
         }),
     };
     let rows = row_windows::add(site, window, None, &per_row, contents, at)?;
+    site.lineage.project(&results);
     site.add_behind(rows, Projection { columns: results, at: at.clone() });
     Ok(())
 }

@@ -9,10 +9,11 @@ use crate::draft::{Built, Demand, Names, Operation};
 use crate::error::{At, Result};
 
 pub(super) fn add(site: &mut Site, sql: &str, at: &At) -> Result<()> {
-    if let Some(over) = at.check(site.scope()?.over(sql))? {
+    if let Some(over) = at.check(site.scope()?.over(sql, &site.lineage.time_columns))? {
         return super::over::add(site, over, at);
     }
     let columns = at.check(site.scope()?.list(sql))?;
+    site.lineage.project(&columns);
     site.add_entry(Projection { columns, at: at.clone() }).map(drop)
 }
 

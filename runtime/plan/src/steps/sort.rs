@@ -73,6 +73,7 @@ pub(super) fn add(site: &mut Site, sort: &spec::Sort, at: &At) -> Result<()> {
             row_windows::add(site, window, delta, &key, contents, at)?
         }
     };
+    site.lineage.time_columns.clear();
     site.mark_windows_of(windows);
     Ok(())
 }

@@ -6,9 +6,9 @@ use arrow::datatypes::{Schema, SchemaRef};
 use millrace_crds as spec;
 use millrace_dataflow::NodeId;
 use millrace_operators::Order;
-use millrace_sql::type_name;
+use millrace_sql::{Expression, type_name};
 
-use crate::draft::Outlet;
+use crate::draft::{Names, Outlet};
 use crate::error::{At, Result};
 
 /// One entry of a step's `from`.
@@ -27,6 +27,8 @@ pub(super) struct Lineage {
     /// The sources that give its rows their time.
     pub sources: BTreeSet<NodeId>,
     pub has_event_time: bool,
+    /// The columns that are known to rise with its rows' times.
+    pub time_columns: Names,
     pub is_endless: bool,
     /// Whether its rows stand for records that a tombstone may delete.
     pub has_tombstones: bool,
@@ -48,6 +50,7 @@ impl Lineage {
         Self {
             sources: [node].into(),
             has_event_time: source.event_time.is_some(),
+            time_columns: Names::new(),
             is_endless: !is_finite,
             has_tombstones: source.kafka.is_some(),
             is_shuffled: false,
@@ -65,10 +68,22 @@ impl Lineage {
             sources,
             has_event_time: all().any(|lineage| lineage.has_event_time),
             is_held_back: all().any(|lineage| lineage.is_held_back),
+            time_columns: all()
+                .map(|it| it.time_columns.clone())
+                .reduce(|a, b| &a & &b)
+                .unwrap_or_default(),
             is_endless: all().any(|lineage| lineage.is_endless),
             has_tombstones: all().any(|lineage| lineage.has_tombstones),
             markers: all().flat_map(|lineage| &lineage.markers).copied().collect(),
         }
+    }
+
+    /// Follows the time columns into a step that gives `columns`.
+    pub fn project(&mut self, columns: &[Expression]) {
+        let is_time = |column: &&Expression| {
+            column.is_column() && column.reads().all(|name| self.time_columns.contains(name))
+        };
+        self.time_columns = columns.iter().filter(is_time).map(|it| it.name().to_owned()).collect();
     }
 
     /// The order in which a step that cares takes these rows. Behind a shuffle, only their times

@@ -23,6 +23,7 @@ pub(super) fn add(site: &mut Site, sql: &str, at: &At) -> Result<()> {
         return Err(at.error(format!("this is a {}, not an array", type_name(list.data_type()))));
     };
     let element = Arc::new(Field::new(list.name(), item.data_type().clone(), true));
+    site.lineage.time_columns.remove(list.name());
     site.add_entry(Unnesting { list, element, input: site.schema.clone(), at: at.clone() })
         .map(drop)
 }

@@ -44,6 +44,7 @@ pub(super) fn add(site: &mut Site, join: &spec::Join, at: &At) -> Result<()> {
         site.lineage = streams[LEFT].lineage.clone();
     }
     site.lineage.has_tombstones = false;
+    site.lineage.time_columns.clear();
     let mut deletes = Vec::new();
     if let Some(table) = &join.table {
         let (right, at) = (&mut streams[RIGHT], at.key("table"));

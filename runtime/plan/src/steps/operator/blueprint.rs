@@ -59,7 +59,7 @@ impl Blueprint {
             }
         }
         let place = site.place_for(&self.entrances[0].computed[..self.routing_columns]);
-        site.lineage = self.lineage.clone();
+        site.lineage = Lineage { time_columns: Default::default(), ..self.lineage.clone() };
         site.add_node(Installed { blueprint: self, at: site.at.clone() }, place, edges);
     }
 }

@@ -22,7 +22,7 @@ pub(super) struct Clock {
 impl Clock {
     /// The event time of `source`, whose rows have the columns `schema`, if it has any.
     pub fn new(
-        site: &Site,
+        site: &mut Site,
         source: &spec::Source,
         schema: &SchemaRef,
         at: &At,
@@ -59,6 +59,9 @@ impl Clock {
                 type_name(time.data_type()),
                 time.name(),
             )));
+        }
+        if time.is_column() && *time.data_type() == TIMESTAMP {
+            site.lineage.time_columns = time.reads().map(String::from).collect();
         }
         Ok(Some(Self { timing, time: time.cast(TIMESTAMP), max_ahead, at }))
     }
