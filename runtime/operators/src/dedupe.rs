@@ -1,7 +1,5 @@
 //! Keeps the first row of each key.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,7 +9,7 @@ use millrace_dataflow::{Batch, Channel, Inlet, Operator, OperatorFactory, Output
 use millrace_dataflow::{Segment, Time, nanos};
 
 use crate::Order;
-use crate::state::{Filing, Keyed, RowId, RowStore, Sequencer, Slot};
+use crate::state::{Agenda, Filing, Keyed, RowId, RowStore, Sequencer};
 
 /// The operation `dedupe`.
 #[derive(Clone)]
@@ -42,7 +40,7 @@ impl OperatorFactory for Dedupe {
             waiting: Sequencer::new("waiting", self.input.clone(), filing),
             store: RowStore::new("kept", Schema::new(key).into(), filing),
             kept: Keyed::new(key)?,
-            expiries: BinaryHeap::new(),
+            expiries: Agenda::default(),
             watermark: Time::MIN,
         }))
     }
@@ -54,7 +52,7 @@ struct Deduping {
     /// The key and time of each kept row.
     store: RowStore,
     kept: Keyed<Option<Kept>>,
-    expiries: BinaryHeap<Reverse<(Time, Slot)>>,
+    expiries: Agenda,
     watermark: Time,
 }
 
@@ -76,7 +74,9 @@ impl Deduping {
                 continue;
             }
             let until = self.settings.within.map(|within| time.saturating_add(nanos(within)));
-            self.expiries.extend(until.map(|until| Reverse((until, slot))));
+            if let Some(until) = until {
+                self.expiries.push(until, slot);
+            }
             let id = self.store.next_id() + firsts.len() as RowId;
             replaced
                 .extend(self.kept[slot].replace(Kept { id, until: until.unwrap_or(Time::MAX) }));
@@ -97,10 +97,7 @@ impl Deduping {
     }
 
     fn forget_before(&mut self, watermark: Time) {
-        while let Some(&Reverse((until, slot))) =
-            self.expiries.peek().filter(|next| next.0.0 < watermark)
-        {
-            self.expiries.pop();
+        while let Some((until, slot)) = self.expiries.pop_before(watermark) {
             if let Some(Some(kept)) = self.kept.get_mut(slot).copied()
                 && kept.until == until
             {

@@ -1,7 +1,5 @@
 //! The rows that one side of a join keeps, found by key and time.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::ops::RangeInclusive;
 
 use millrace_dataflow::{Batch, Inlet, Result, Time};
@@ -9,7 +7,7 @@ use millrace_dataflow::{Batch, Inlet, Result, Time};
 use super::Join;
 use super::keys::Keys;
 use super::timeline::{Entry, Timeline};
-use crate::state::{Filing, RowStore, Slot};
+use crate::state::{Agenda, Filing, RowStore, Slot};
 
 /// Some of the rows of one key.
 #[derive(Clone)]
@@ -29,7 +27,7 @@ pub(super) struct Kept {
     /// By slot.
     timelines: Vec<Timeline>,
     /// The time and key of each row, unless time drops none.
-    ages: Option<BinaryHeap<Reverse<(Time, Slot)>>>,
+    ages: Option<Agenda>,
     len: usize,
 }
 
@@ -37,7 +35,7 @@ impl Kept {
     pub fn new(join: &Join, side: Inlet, rows_age: bool) -> Self {
         let (schema, filing) = (join.sides[side].input.clone(), Filing::ByKey(join.key_columns));
         let store = RowStore::new(format!("side {side}"), schema, filing);
-        Self { store, timelines: Vec::new(), ages: rows_age.then(BinaryHeap::new), len: 0 }
+        Self { store, timelines: Vec::new(), ages: rows_age.then(Agenda::default), len: 0 }
     }
 
     /// Whether no row can be found.
@@ -64,7 +62,7 @@ impl Kept {
             self.timelines.resize_with(slot as usize + 1, Timeline::default);
         }
         self.timelines[slot as usize].insert(entry);
-        self.ages.iter_mut().for_each(|ages| ages.push(Reverse((entry.time, slot))));
+        self.ages.iter_mut().for_each(|ages| ages.push(entry.time, slot));
         self.len += 1;
     }
 
@@ -82,10 +80,7 @@ impl Kept {
 
     /// Gives the key of each row once, when `horizon` has passed the row.
     pub fn next_aged(&mut self, horizon: Time) -> Option<Slot> {
-        let ages = self.ages.as_mut()?;
-        let Reverse((_, slot)) = *ages.peek().filter(|Reverse((time, _))| *time < horizon)?;
-        ages.pop();
-        Some(slot)
+        self.ages.as_mut()?.pop_before(horizon).map(|(_, slot)| slot)
     }
 
     pub fn drop_first(&mut self, slot: Slot, keys: &mut Keys) {
@@ -105,7 +100,7 @@ impl Kept {
         if horizon == Time::MAX {
             (0..self.timelines.len()).for_each(|slot| self.keep_last(0, slot as Slot, keys));
             self.timelines = Vec::new();
-            self.ages.iter_mut().for_each(BinaryHeap::clear);
+            self.ages.iter_mut().for_each(|ages| *ages = Agenda::default());
         }
         while let Some(slot) = self.next_aged(horizon) {
             self.drop_first(slot, keys);

@@ -1,7 +1,6 @@
 //! The windows of all keys of one channel.
 
-use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashMap};
+use std::collections::HashMap;
 use std::ops::Range;
 
 use arrow::array::{AsArray, BooleanArray, RecordBatch, UInt32Array};
@@ -15,7 +14,7 @@ use super::results::{Firing, Results};
 use super::saving::Saved;
 use super::summary::Summary;
 use super::{Extent, Product, RowWindow, RowWindows};
-use crate::state::{Filing, Keyed, RowId, RowStore, Slot, group_by_slot};
+use crate::state::{Agenda, Filing, Keyed, RowId, RowStore, Slot, group_by_slot};
 
 pub(super) struct Keys {
     window: RowWindow,
@@ -28,7 +27,7 @@ pub(super) struct Keys {
     results: Results,
     saved: Saved,
     /// A key's deadline may since have moved later, but never earlier.
-    agenda: BinaryHeap<Reverse<(Time, Slot)>>,
+    agenda: Agenda,
     /// The keys that may have nothing left. They go once their results are out.
     cleared: Vec<Slot>,
 }
@@ -54,7 +53,7 @@ impl Keys {
             reach,
             saved: Saved::new(key, &results.summaries),
             results,
-            agenda: BinaryHeap::new(),
+            agenda: Agenda::default(),
             cleared: Vec::new(),
         })
     }
@@ -106,10 +105,8 @@ impl Keys {
     pub fn pass_time(&mut self, limit: Time, output: &mut Output) -> Result<bool> {
         let mut met = 0;
         while met < BATCH_ROWS
-            && let Some(&Reverse((alarm, slot))) =
-                self.agenda.peek().filter(|next| next.0.0 < limit)
+            && let Some((alarm, slot)) = self.agenda.pop_before(limit)
         {
-            self.agenda.pop();
             let Some(held) = self.keyed.get_mut(slot).filter(|held| held.alarm == Some(alarm))
             else {
                 continue;
@@ -260,7 +257,7 @@ impl Keys {
             && held.alarm.is_none_or(|alarm| deadline < alarm)
         {
             held.alarm = Some(deadline);
-            self.agenda.push(Reverse((deadline, slot)));
+            self.agenda.push(deadline, slot);
         }
     }
 

@@ -3,12 +3,14 @@
 //! Only a [`RowStore`] is ever saved. Whatever points into it, such as a [`Keyed`] index, is built
 //! anew from its rows on a restore, so no hash or layout in memory becomes a format.
 
+mod agenda;
 mod backlog;
 mod chunk;
 mod keyed;
 mod row_store;
 mod sequencer;
 
+pub(crate) use agenda::Agenda;
 pub(crate) use backlog::Backlog;
 pub(crate) use keyed::{Keyed, Slot, group_by_slot, without_negative_zero};
 pub(crate) use row_store::{Filing, RowId, RowStore};
