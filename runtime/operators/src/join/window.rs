@@ -10,7 +10,7 @@ use arrow::array::{ArrayRef, BooleanArray, Int64Array, RecordBatch, TimestampNan
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use millrace_dataflow::{BATCH_ROWS, Batch, Channel, Inlet, LAST_RANK, Operator, OperatorFactory};
 use millrace_dataflow::{Output, Rank, Result, Segment, Time};
-use millrace_sql::TIMESTAMP;
+use millrace_sql::{TIMESTAMP, WINDOW_END, WINDOW_START};
 
 use super::kept::{Kept, Reach};
 use super::keys::Keys;
@@ -33,7 +33,7 @@ impl WindowJoin {
     /// The columns that it adds to those of a pair.
     pub fn bounds() -> Schema {
         let bound = |name| Field::new(name, TIMESTAMP, true);
-        Schema::new(vec![bound("window_start"), bound("window_end")])
+        Schema::new(vec![bound(WINDOW_START), bound(WINDOW_END)])
     }
 
     /// The columns that it gives.

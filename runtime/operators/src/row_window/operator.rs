@@ -13,7 +13,7 @@ use super::RowWindows;
 use super::keys::Keys;
 use crate::Order;
 use crate::operands::Evaluating;
-use crate::state::{Filing, Sequencer};
+use crate::state::{Filing, Sequencer, has_passed};
 
 /// About how much memory the results of one portion of rows may take.
 const PORTION_BYTES: usize = 32 << 20;
@@ -105,7 +105,7 @@ impl Windowing {
         if let Some(batch) = self.due.take() {
             return self.take_portion(&batch, output).map(|()| true);
         }
-        let is_due = |time| time < watermark || watermark == Time::MAX;
+        let is_due = |time| has_passed(watermark, time);
         let marker = self.markers.first().filter(|&(time, _)| is_due(time));
         let next = self.waiting.first().into_iter().chain(marker).min();
         if self.keys.pass_time(next.map_or(watermark, |(time, _)| time.min(watermark)), output)? {

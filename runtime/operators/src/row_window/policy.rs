@@ -6,6 +6,7 @@ use std::time::Duration;
 use arrow::compute::kernels::cast_utils::parse_decimal;
 use arrow::datatypes::{DataType, Decimal128Type};
 use millrace_dataflow::Time;
+use millrace_sql::Preceding;
 
 /// The type of the column that a `delta` window watches. It is exact, so that 0.3 - 0.1 is 0.2.
 pub const MEASURE: DataType = DataType::Decimal128(MEASURE_DIGITS, MEASURE_SCALE);
@@ -62,6 +63,16 @@ pub enum Extent {
     Delta(i128),
     /// To the window's first row.
     All,
+}
+
+impl From<Preceding> for Extent {
+    fn from(preceding: Preceding) -> Self {
+        match preceding {
+            Preceding::Rows(rows) => Self::Rows(rows + 1),
+            Preceding::Span(span) => Self::Span(span),
+            Preceding::Unbounded => Self::All,
+        }
+    }
 }
 
 /// When a sliding window gives a result.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use arrow::compute::SortOptions;
 use arrow::datatypes::Schema;
 use millrace_dataflow::{Time, Turn};
-use millrace_sql::{Expression, Framing, Parameters, Preceding, Scope};
+use millrace_sql::{Expression, Framing, Parameters, Scope};
 use proptest::prelude::*;
 
 use super::*;
@@ -265,11 +265,7 @@ proptest! {
                    max(v) over (partition by k rows 20 preceding), \
                    count(v) over (partition by k range interval '9 nanoseconds' preceding)";
         let over = with_scope(|scope| scope.over(sql, &Default::default()).unwrap().unwrap());
-        let calls = over.calls.into_iter().map(|(call, preceding)| match preceding {
-            Preceding::Rows(rows) => (call, Extent::Rows(rows + 1)),
-            Preceding::Span(span) => (call, Extent::Span(span)),
-            Preceding::Unbounded => (call, Extent::All),
-        });
+        let calls = over.calls.into_iter().map(|(call, reach)| (call, reach.into()));
         let passed = Some(over.per_row.len()..over.per_row.len() + 2);
         let output = Schema::new([&input().fields()[..], over.values.fields()].concat()).into();
         let product = Product::Values { calls: calls.collect(), passed, output };

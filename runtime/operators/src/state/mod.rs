@@ -15,4 +15,4 @@ pub(crate) use backlog::Backlog;
 pub(crate) use keyed::{Keyed, Slot, group_by_slot, without_negative_zero};
 pub(crate) use row_store::{Filing, RowId, RowStore};
 pub use sequencer::Order;
-pub(crate) use sequencer::Sequencer;
+pub(crate) use sequencer::{Sequencer, has_passed};

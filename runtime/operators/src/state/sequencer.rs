@@ -68,6 +68,11 @@ impl Order {
     }
 }
 
+/// Whether no row of `time` can come any more. The end of the input passes every time.
+pub(crate) fn has_passed(watermark: Time, time: Time) -> bool {
+    time < watermark || watermark == Time::MAX
+}
+
 pub(crate) struct Sequencer {
     store: RowStore,
     runs: BinaryHeap<Reverse<Run>>,
@@ -102,7 +107,7 @@ impl Sequencer {
 
     /// The next batch of rows that the watermark has passed.
     pub fn pop(&mut self, watermark: Time) -> Result<Option<Batch>> {
-        self.pop_while(|(time, _)| time < watermark || watermark == Time::MAX)
+        self.pop_while(|(time, _)| has_passed(watermark, time))
     }
 
     /// The next batch of rows, as far as their turns are due.

@@ -1,7 +1,7 @@
 //! A `select` with `over`: a window adds the values of the calls to each row, and the rest follows.
 
 use millrace_operators::{Extent, Product, RowWindow};
-use millrace_sql::{Over, Preceding};
+use millrace_sql::Over;
 
 use super::Site;
 use super::row_windows::{self, Contents};
@@ -10,12 +10,8 @@ use crate::error::{At, Result};
 
 pub(super) fn add(site: &mut Site, over: Over, at: &At) -> Result<()> {
     let Over { mut per_row, key_columns, calls, values, results } = over;
-    let calls = calls.into_iter().map(|(call, preceding)| match preceding {
-        Preceding::Rows(rows) => (call, Extent::Rows(rows + 1)),
-        Preceding::Span(span) => (call, Extent::Span(span)),
-        Preceding::Unbounded => (call, Extent::All),
-    });
-    let calls: Vec<_> = calls.collect();
+    let calls: Vec<_> =
+        calls.into_iter().map(|(call, reach)| (call, Extent::from(reach))).collect();
     let described =
         calls.iter().map(|(call, extent)| format!("{} over {extent}", call.describe(&per_row)));
     let description = described.collect::<Vec<_>>().join(", ");
