@@ -137,7 +137,15 @@ async fn submit(job: &Job, observed: &Observed) -> Option<Result<JobReport, Stri
     let token = Token::new(children::token_in(secret)?);
     let answer = async {
         let coordinator = millrace_engine::Client::new(&job.coordinator_address(), &token)?;
-        coordinator.submit(&job.definition()).await
+        let definition = Some(job.definition());
+        coordinator
+            .submit(&millrace_engine::Order {
+                definition,
+                suspend: false,
+                has_run: false,
+                savepoint: None,
+            })
+            .await
     };
     Some(answer.await.map_err(|error| format!("{error:#}")))
 }

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::{ResourceRequirements, Toleration};
-use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{AnyValue, Composite, Count, Folder, OnError, Step, StreamJobStatus, ValueFrom};
+use crate::{
+    AnyValue, Checkpoint, Composite, Count, Folder, OnError, Step, StreamJobStatus, ValueFrom,
+};
 
 /// The `apiVersion` of a job.
 pub const API_VERSION: &str = "millrace.dev/v1alpha1";
@@ -83,6 +84,13 @@ pub struct StreamJobSpec {
     /// How often state is saved, and where. Checkpoints are always on.
     pub checkpoint: Option<Checkpoint>,
 
+    /// With `exactlyOnce`, the default, output waits for a checkpoint. With `atLeastOnce`, messages
+    /// go out at once, and may be repeated after a crash.
+    pub delivery: Option<Delivery>,
+
+    /// Takes a last checkpoint and stops all pods. Open windows stay open.
+    pub suspend: Option<bool>,
+
     /// What becomes of a row that cannot be processed, in steps that do not say.
     pub on_error: Option<OnError>,
 
@@ -92,6 +100,16 @@ pub struct StreamJobSpec {
 
 fn one() -> i32 {
     1
+}
+
+/// Whether output waits for a checkpoint.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[expect(missing_docs, reason = "a CRD cannot describe the single values of an enum")]
+pub enum Delivery {
+    #[default]
+    ExactlyOnce,
+    AtLeastOnce,
 }
 
 /// The nodes that pods may run on.
@@ -143,55 +161,4 @@ pub struct Parameter {
 
     /// Takes the value from a ConfigMap or a Secret.
     pub value_from: Option<ValueFrom>,
-}
-
-/// How often state is saved, and where.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Checkpoint {
-    /// The time between checkpoints, and so the longest that output waits. The default is `1s`.
-    pub interval: Option<String>,
-
-    /// The volume that holds checkpoints, the journal and dead letters.
-    pub volume: Option<Volume>,
-}
-
-/// A persistent volume that only the job's coordinator mounts.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Volume {
-    /// The size to claim. The default is `1Gi`.
-    pub size: Option<Quantity>,
-
-    /// The storage class. The default is the cluster's.
-    pub storage_class_name: Option<String>,
-
-    /// The claim's access mode. The default, `ReadWriteOnce`, is enough at any width.
-    pub access_mode: Option<AccessMode>,
-
-    /// An existing claim to use instead of making one. It is never deleted.
-    pub claim_name: Option<String>,
-
-    /// What becomes of the claim when the job is deleted. With `Retain`, the default, applying
-    /// the job again resumes it.
-    pub on_delete: Option<OnDelete>,
-}
-
-/// The access modes of a PersistentVolumeClaim that allow writing.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[expect(missing_docs, reason = "a CRD cannot describe the single values of an enum")]
-pub enum AccessMode {
-    #[default]
-    ReadWriteOnce,
-    ReadWriteOncePod,
-    ReadWriteMany,
-}
-
-/// What becomes of a claim when its job is deleted.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[expect(missing_docs, reason = "a CRD cannot describe the single values of an enum")]
-pub enum OnDelete {
-    #[default]
-    Retain,
-    Delete,
 }

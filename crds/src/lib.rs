@@ -2,6 +2,7 @@
 //!
 //! The doc comments of these types are the descriptions that `kubectl explain` shows.
 
+mod checkpoint;
 mod composite;
 mod connector;
 mod file;
@@ -23,6 +24,7 @@ pub mod yaml;
 
 use serde_json::Value;
 
+pub use checkpoint::*;
 pub use composite::*;
 pub use connector::*;
 pub use file::*;

@@ -48,6 +48,30 @@ spec:
                     description: The time between checkpoints, and so the longest that output waits. The default is `1s`.
                     nullable: true
                     type: string
+                  reset:
+                    additionalProperties:
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: Steps whose state is to be discarded, each with a label such as today's date. A step is reset once, when its label changes.
+                    type: object
+                  restoreFrom:
+                    description: 'A savepoint to go back to: `NAME`, or `JOB/NAME` for another job''s. It is applied once, when the value changes.'
+                    nullable: true
+                    type: string
+                  secretRef:
+                    description: A Secret with the settings for `url`, such as `AWS_ACCESS_KEY_ID`, `AWS_SECRET_ACCESS_KEY` and `AWS_ENDPOINT_URL`.
+                    nullable: true
+                    properties:
+                      name:
+                        description: The Secret's name.
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  url:
+                    description: An S3 bucket to use instead of a volume, as `s3://BUCKET/PREFIX`. The job keeps to the folder `NAMESPACE/JOB` under it.
+                    nullable: true
+                    type: string
                   volume:
                     description: The volume that holds checkpoints, the journal and dead letters.
                     nullable: true
@@ -136,6 +160,14 @@ spec:
                   type: object
                 description: Lists of steps that the operation `use` stands for, by name.
                 type: object
+              delivery:
+                description: With `exactlyOnce`, the default, output waits for a checkpoint. With `atLeastOnce`, messages go out at once, and may be repeated after a crash.
+                enum:
+                - exactlyOnce
+                - atLeastOnce
+                - null
+                nullable: true
+                type: string
               files:
                 description: ConfigMaps, Secrets and claims, as folders that relative paths find. `millrace run` finds them beside the job file.
                 items:
@@ -1310,6 +1342,10 @@ spec:
                   - name
                   type: object
                 type: array
+              suspend:
+                description: Takes a last checkpoint and stops all pods. Open windows stay open.
+                nullable: true
+                type: boolean
               width:
                 default: 1
                 description: The number of channels, and so pods, of the region `main` and of each region that names no width. `kubectl scale` edits it.

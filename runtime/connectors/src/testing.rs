@@ -7,7 +7,7 @@ use arrow::array::{ArrayRef, Int64Array, RecordBatch};
 use arrow::datatypes::{DataType, Field, Schema};
 use bytes::Bytes;
 use millrace_dataflow::{Batch, Channel, Context, Epoch, Fault, Host, Identity, JournalPage};
-use millrace_dataflow::{Partition, Position, Result, Source, Writer};
+use millrace_dataflow::{Partition, Position, Remark, Result, Source, Writer};
 use millrace_formats::{Decoding, Encoding, Format};
 use serde_json::Value;
 
@@ -25,6 +25,13 @@ impl Host for Journaled {
 
     fn read_journal(&self, _: &str, position: u64, _: Duration) -> Result<JournalPage> {
         Ok(JournalPage { entries: self.0[position as usize..].to_vec(), caught_up: true })
+    }
+
+    fn remark(&self, _: &str, _: usize, _: Remark) {}
+
+    fn pause(&self, duration: Duration) -> Result<()> {
+        std::thread::sleep(duration);
+        Ok(())
     }
 }
 

@@ -76,6 +76,19 @@ impl fmt::Display for Guarantee {
     }
 }
 
+/// What a connector has to say about something that is no fault.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Remark {
+    /// It cannot get on, for this reason, and keeps trying by itself.
+    Hindered(String),
+    /// It gets on again.
+    Unhindered,
+    /// The job's user should know this.
+    Notice(String),
+    /// A source has other partitions by now, so they should be dealt out anew at a checkpoint.
+    Repartitioned,
+}
+
 /// What a connector may ask of the engine. Calls block the thread that makes them.
 pub trait Host: Send + Sync {
     /// Fails unless the caller's epoch is still the newest.
@@ -83,6 +96,12 @@ pub trait Host: Send + Sync {
 
     /// The entries of a step's journal from `position` on, waiting up to `patience` for one.
     fn read_journal(&self, step: &str, position: u64, patience: Duration) -> Result<JournalPage>;
+
+    /// Passes a remark from one channel of a step on to the coordinator.
+    fn remark(&self, step: &str, channel: usize, remark: Remark);
+
+    /// Waits before another try. It fails as soon as the caller's assignment has ended.
+    fn pause(&self, duration: Duration) -> Result<()>;
 }
 
 /// The surroundings of one channel of a source or sink.
@@ -100,4 +119,11 @@ pub struct Context {
     pub has_positions: bool,
     /// The engine.
     pub host: Arc<dyn Host>,
+}
+
+impl Context {
+    /// Passes a remark on to the coordinator.
+    pub fn remark(&self, remark: Remark) {
+        self.host.remark(&self.step, self.channel.index, remark);
+    }
 }

@@ -29,6 +29,9 @@ pub trait Journal: Send + Sync {
 
     /// Says that the intake now receives whatever is sent to it, until it returns.
     fn connected(&self);
+
+    /// Tells the job's user something, such as that messages may have been missed.
+    fn notice(&self, text: String);
 }
 
 /// A stretch of a journal.

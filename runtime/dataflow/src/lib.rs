@@ -21,13 +21,13 @@ mod time;
 
 pub use batch::{BATCH_ROWS, Batch, HIDDEN, record_batch};
 pub use concealment::{conceal, redact};
-pub use context::{Channel, Context, Epoch, Guarantee, Host, Identity};
+pub use context::{Channel, Context, Epoch, Guarantee, Host, Identity, Remark};
 pub use fault::{Fault, Result};
 pub use journal::{Intake, Journal, JournalPage};
 pub use key_group::{EVERY_CHANNEL, KEY_GROUPS, KeyGroup, channel_group, key_groups, row_hashes};
 pub use operator::{Inlet, Operator, OperatorFactory, Output, Segment, SegmentId};
 pub use origin::{Fetch, Lane, Origins};
-pub use plan::{Feed, Flow, Input, Node, NodeId, OnError, Plan, Planner};
+pub use plan::{Checkpoints, Feed, Flow, Input, Node, NodeId, OnError, Plan, Planner};
 pub use plan::{Port, Reading, Region, Routing, Work};
 pub use rank::{
     LAST_RANK, Rank, Turn, rank_after, rank_before, rank_of_element, rank_of_hash, rank_of_record,

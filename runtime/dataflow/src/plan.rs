@@ -24,8 +24,19 @@ pub struct Plan {
     pub nodes: Vec<Node>,
     /// The regions that hold a node, by name.
     pub regions: BTreeMap<String, Region>,
-    /// The time from one checkpoint to the next.
-    pub checkpoint_interval: Duration,
+    /// When checkpoints are taken, and which the job starts from.
+    pub checkpoints: Checkpoints,
+}
+
+/// When checkpoints are taken, and which the job starts from.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Checkpoints {
+    /// The time from one to the next.
+    pub interval: Duration,
+    /// The savepoint to go back to, unless the job has already done so for this value.
+    pub restore_from: Option<String>,
+    /// The steps whose state is to be discarded, unless it has already been for their label.
+    pub resets: BTreeMap<String, String>,
 }
 
 impl Plan {
@@ -72,6 +83,8 @@ pub struct Node {
     pub is_ranked: bool,
     /// How rows pass it.
     pub flow: Flow,
+    /// Whether it keeps nothing, and makes the same of a record whenever and wherever it runs.
+    pub is_pure: bool,
 }
 
 /// How rows pass a node, as far as the engine must know in order to pace what feeds it.

@@ -16,6 +16,12 @@ pub trait Sink: Send + Sync {
     /// What becomes of its rows in a crash.
     fn guarantee(&self) -> Guarantee;
 
+    /// Fails if the destination is out of reach. It writes nothing and fences nobody, so an edit
+    /// can be tried while the version before it runs.
+    fn probe(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// Takes over from whoever released the output of channel `writer` before, and fences them.
     ///
     /// `writer` is the caller's own channel, or one that a scale-down has removed.

@@ -50,6 +50,9 @@ pub trait Reader: Send {
     /// Where a partition would resume, counting all that `read` has returned.
     fn position(&self, partition: usize) -> Position;
 
+    /// Learns that a checkpoint with these positions, one for each partition, is durable.
+    fn committed(&mut self, _positions: &[Position]) {}
+
     /// Asks it to leave a partition that runs ahead unread, or to read it again. A reader that
     /// cannot is not read while all of its partitions are held.
     fn hold(&mut self, _partition: usize, _is_held: bool) {}

@@ -7,6 +7,19 @@ use serde::{Deserialize, Serialize};
 
 pub use millrace_state::{Counts, Definition};
 
+/// What a coordinator is to do. It is given again and again, and acted on when it changes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Order {
+    /// The version to run. Without one, the last that was taken stands.
+    pub definition: Option<Definition>,
+    /// Whether to stop at a checkpoint.
+    pub suspend: bool,
+    /// Whether this instance has been seen to take a checkpoint, so that an empty store is a loss.
+    pub has_run: bool,
+    /// A savepoint to take, unless one of this name exists.
+    pub savepoint: Option<String>,
+}
+
 /// How a job is doing.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct JobReport {
@@ -18,6 +31,18 @@ pub struct JobReport {
     pub full_width: bool,
     /// Why the newest definition was not taken. The one before it runs on.
     pub refusal: Option<String>,
+    /// Why the newest definition, though taken, does not run yet. The one before it runs on.
+    pub setback: Option<String>,
+    /// The number of the last checkpoint, or 0 before the first.
+    pub checkpoint: u64,
+    /// The size of the last checkpoint's keyed state, in each region.
+    pub state_bytes: BTreeMap<String, u64>,
+    /// The names of the savepoints in the store.
+    pub savepoints: Vec<String>,
+    /// Why the savepoint that was ordered has not been taken.
+    pub savepoint_failure: Option<String>,
+    /// The last value of `restoreFrom` that was applied.
+    pub restored_from: Option<String>,
     /// The number of workers in each region, leaving out those that are about to stop.
     pub workers: BTreeMap<String, usize>,
     /// The rows of each step, as of the last checkpoint.
@@ -35,9 +60,13 @@ impl JobReport {
             Activity::Recovering(cause) | Activity::Paused(cause) | Activity::Failed(cause) => {
                 Some(cause)
             }
-            Activity::Starting | Activity::Running | Activity::Completed => None,
+            Activity::Starting | Activity::Running | Activity::Suspended | Activity::Completed => {
+                None
+            }
         };
-        for text in cause.into_iter().chain(&mut self.refusal).chain(&mut self.notices) {
+        let reasons = [&mut self.refusal, &mut self.setback, &mut self.savepoint_failure];
+        for text in cause.into_iter().chain(reasons.into_iter().flatten()).chain(&mut self.notices)
+        {
             *text = redact(text);
         }
         self
@@ -56,6 +85,8 @@ pub enum Activity {
     Recovering(String),
     /// Not reading, for this reason, until its user acts.
     Paused(String),
+    /// Stopped at a checkpoint, as it was ordered to.
+    Suspended,
     /// All input has been read and all output released.
     Completed,
     /// Stopped by this fault until it is given another definition.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use millrace_dataflow::{Epoch, Identity, KeyGroup, NodeId, Result, Time};
+use millrace_dataflow::{Epoch, Identity, KeyGroup, NodeId, Remark, Result, Time};
 use millrace_state::{Blob, Bundle, Snapshot, StagedDeadLetters};
 use serde::{Deserialize, Serialize};
 
@@ -100,6 +100,8 @@ pub enum Report {
     /// It has been told to stop, and wants to hand its channels over first.
     Draining,
     Task(Epoch, TaskId, TaskReport),
+    /// From one channel of a step.
+    Remark(Epoch, (String, usize), Remark),
     /// Something of this epoch cannot go on.
     Failed {
         epoch: Epoch,

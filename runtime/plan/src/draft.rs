@@ -267,6 +267,7 @@ pub(crate) fn finish(drafts: &[DraftNode]) -> Result<Vec<Node>> {
             ends_step: draft.ends_step,
             is_ranked: demand.ranks,
             flow: draft.operation.passage(),
+            is_pure: false,
         });
     }
     Ok(nodes)

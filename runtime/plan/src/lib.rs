@@ -10,6 +10,7 @@
 
 mod beside;
 mod binding;
+mod checkpoints;
 mod composites;
 mod document;
 mod draft;
@@ -31,7 +32,6 @@ mod tests;
 
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::Duration;
 
 use millrace_dataflow::Plan;
 
@@ -48,8 +48,6 @@ use crate::parameters::Bindings;
 use crate::regions::Regions;
 use crate::secrets::{SecretValues, Secrets};
 use crate::steps::Builder;
-
-const DEFAULT_CHECKPOINT_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Enough for the deepest SQL that is allowed, whatever stack the caller has. Only what is used
 /// of it takes memory.
@@ -108,10 +106,7 @@ fn on_a_large_stack(planning: impl FnOnce() -> Result<Plan> + Send) -> Result<Pl
 fn plan(job: &Submission, surroundings: &Surroundings, bindings: Bindings) -> Result<Plan> {
     let (spec, bindings, at) = (&job.spec, Rc::new(bindings), At::spec());
     let regions = Regions::new(spec, &bindings, &at)?;
-    let checkpoint_interval = match spec.checkpoint.as_ref().and_then(|c| c.interval.as_ref()) {
-        Some(interval) => bindings.period(interval, &at.key("checkpoint").key("interval"))?,
-        None => DEFAULT_CHECKPOINT_INTERVAL,
-    };
+    let checkpoints = checkpoints::of(spec, &bindings)?;
 
     let steps = expand(&spec.steps, &Composites::of(job)?, &regions, &bindings)?;
     let mut builder = Builder::new(&regions, &surroundings.base, spec.on_error.unwrap_or_default());
@@ -123,5 +118,5 @@ fn plan(job: &Submission, surroundings: &Surroundings, bindings: Bindings) -> Re
         return Err(at.key("steps").error(remedy));
     }
     let nodes = builder.finish()?;
-    Ok(Plan { regions: regions.holding(&nodes), nodes, checkpoint_interval })
+    Ok(Plan { regions: regions.holding(&nodes), nodes, checkpoints })
 }

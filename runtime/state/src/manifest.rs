@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use millrace_dataflow::{Identity, KeyGroup, Position, Time};
+use millrace_dataflow::{Epoch, Identity, KeyGroup, Position, Time};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -37,6 +37,12 @@ pub struct Manifest {
     pub checkpoint: u64,
     /// Whether all input has been read and all output released.
     pub completed: bool,
+    /// The assignment that took the checkpoint.
+    pub epoch: Epoch,
+    /// The last value of `restoreFrom` that was applied.
+    pub restored_from: Option<String>,
+    /// The label of each step's last reset.
+    pub resets: BTreeMap<String, String>,
     /// The state at the checkpoint's barrier.
     pub snapshot: Snapshot,
 }
@@ -186,6 +192,20 @@ struct Envelope {
 }
 
 impl Manifest {
+    /// That of a job that starts from nothing.
+    pub fn blank(identity: Identity, definition: Definition) -> Self {
+        Self {
+            identity,
+            definition,
+            checkpoint: 0,
+            completed: false,
+            epoch: Epoch::default(),
+            restored_from: None,
+            resets: BTreeMap::new(),
+            snapshot: Snapshot::default(),
+        }
+    }
+
     pub(crate) fn encode(&self) -> Vec<u8> {
         let manifest = serde_json::value::to_raw_value(self).expect("plain data");
         let crc32 = crc32fast::hash(manifest.get().as_bytes());

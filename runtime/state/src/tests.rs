@@ -20,7 +20,7 @@ fn manifest(checkpoint: u64) -> Manifest {
     let text = String::new;
     let definition = Definition { job: text(), instance: text(), generation: 1, spec: text() };
     let snapshot = Snapshot::default();
-    Manifest { identity: identity(), definition, checkpoint, completed: false, snapshot }
+    Manifest { checkpoint, snapshot, ..Manifest::blank(identity(), definition) }
 }
 
 /// A manifest that stages one dead letter.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use millrace_dataflow::{Epoch, Identity, NodeId, Plan};
-use millrace_state::{DeadLetters, Definition, Manifest, Snapshot};
+use millrace_state::{DeadLetters, Definition, Manifest};
 
 use super::compatibility;
 use super::roster::{Placement, Roster, hosts, is_full_width};
@@ -128,6 +128,11 @@ impl Control {
                     None => {}
                 }
             }
+            Event::Heard(_, Report::Remark(epoch, from, remark)) => {
+                if let Some(run) = self.run.as_mut().filter(|run| run.epoch == epoch) {
+                    run.remarks.hear(from, remark);
+                }
+            }
             Event::PartitionsAgreed { epoch, source, count } => {
                 if let Some(run) = self.run.as_mut().filter(|run| run.epoch == epoch) {
                     run.partitions.insert(source, count);
@@ -177,6 +182,9 @@ impl Control {
                 "dead letters have reached {} MiB; save and clear them with `millrace rejected --clear`",
                 MAX_DEAD_LETTER_BYTES >> 20
             )),
+            None if let Some(cause) = self.run.as_ref().and_then(|run| run.remarks.hindrance()) => {
+                Activity::Recovering(cause)
+            }
             None if proven.is_some() => Activity::Running,
             None => Activity::Starting,
         };
@@ -195,7 +203,14 @@ impl Control {
             workers: staying.map(|(region, workers)| (region.to_owned(), workers.len())).collect(),
             counts: steps.map(|(name, step)| (name.clone(), step.counts)).collect(),
             dead_letters: self.dead_letters.rows,
-            notices: self.run.iter().flat_map(Run::notices).chain(self.losses.clone()).collect(),
+            notices: self
+                .run
+                .iter()
+                .flat_map(Run::notices)
+                .chain(self.run.iter().flat_map(|run| run.remarks.notices.clone()))
+                .chain(self.losses.clone())
+                .collect(),
+            ..JobReport::default()
         }
     }
 
@@ -217,13 +232,8 @@ impl Control {
             }
             None => {
                 self.effects.push(Effect::ForgetDeadLetters);
-                self.manifest = Some(Manifest {
-                    identity: Identity { job: definition.job.clone(), incarnation },
-                    definition: definition.clone(),
-                    checkpoint: 0,
-                    completed: false,
-                    snapshot: Snapshot::default(),
-                });
+                let identity = Identity { job: definition.job.clone(), incarnation };
+                self.manifest = Some(Manifest::blank(identity, definition.clone()));
             }
         }
         if self.job.as_ref().is_none_or(|old| old.definition != *definition) {
@@ -261,7 +271,9 @@ impl Control {
     fn better_placement(&mut self, now: Instant) -> Option<Placement> {
         let job = self.job.as_ref()?;
         let is_news = |placement: &Placement| {
-            self.run.as_ref().is_none_or(|run| run.placement != *placement || !self.is_current(run))
+            self.run.as_ref().is_none_or(|run| {
+                run.placement != *placement || run.remarks.is_repartitioned || !self.is_current(run)
+            })
         };
         let Some(placement) = self.roster.place(&job.plan, &self.last_placement).filter(is_news)
         else {

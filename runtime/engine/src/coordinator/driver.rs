@@ -214,7 +214,7 @@ impl Driver {
             Activity::Recovering(cause) => tracing::warn!("{cause}; trying again"),
             Activity::Paused(cause) => tracing::warn!("paused: {cause}"),
             Activity::Failed(cause) => tracing::error!("{cause}"),
-            Activity::Starting | Activity::Completed => {}
+            Activity::Starting | Activity::Suspended | Activity::Completed => {}
         }
     }
 }

@@ -35,6 +35,8 @@ struct Journaled {
     log: JournalLog,
     /// `Running` while the intake is connected.
     activity: Mutex<Activity>,
+    /// The last thing that the intake had to tell.
+    notice: Mutex<Option<String>>,
 }
 
 impl Intakes {
@@ -55,7 +57,11 @@ impl Intakes {
                 Some(unchanged) => unchanged,
                 None => {
                     let log = JournalLog::open(tenure.clone(), job, &node.step).await?;
-                    let journal = Arc::new(Journaled { log, activity: Mutex::default() });
+                    let journal = Arc::new(Journaled {
+                        log,
+                        activity: Mutex::default(),
+                        notice: Mutex::default(),
+                    });
                     let receiving =
                         receive(intake, job.clone(), node.step.clone(), journal.clone());
                     let _task = AbortOnDropHandle::new(tokio::spawn(receiving));
@@ -112,7 +118,8 @@ impl Intakes {
                 "the journal of `{step}` is full, so new messages wait at the broker, which may drop them"
             )
         };
-        full.map(notice).collect()
+        let told = intakes.values().filter_map(|running| running.journal.notice.lock().clone());
+        full.map(notice).chain(told).collect()
     }
 
     fn journal(&self, step: &str) -> Option<Arc<Journaled>> {
@@ -142,5 +149,9 @@ impl Journal for Journaled {
 
     fn connected(&self) {
         *self.activity.lock() = Activity::Running;
+    }
+
+    fn notice(&self, text: String) {
+        *self.notice.lock() = Some(text);
     }
 }

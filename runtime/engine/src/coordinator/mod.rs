@@ -7,6 +7,7 @@ mod driver;
 mod idleness;
 mod intakes;
 mod pacing;
+mod remarks;
 mod roster;
 mod run;
 mod services;

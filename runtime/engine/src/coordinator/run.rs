@@ -27,6 +27,7 @@ pub struct Run {
     pub is_proven: bool,
     /// The number of each source's partitions, once its channels have agreed on them.
     pub partitions: BTreeMap<NodeId, usize>,
+    pub remarks: super::remarks::Remarks,
     phase: Phase,
     next_checkpoint: Instant,
     task_count: usize,
@@ -70,6 +71,7 @@ impl Run {
             placement,
             is_proven: false,
             partitions: BTreeMap::new(),
+            remarks: Default::default(),
             phase: Phase::Flowing,
             // At once, to pin down starting points such as Kafka's `latest`.
             next_checkpoint: now,
@@ -180,7 +182,7 @@ impl Run {
             || waiting != self.waiting;
         if is_urgent || now >= self.next_checkpoint {
             self.phase = Phase::Saving(BTreeMap::new());
-            self.next_checkpoint = now + self.job.plan.checkpoint_interval;
+            self.next_checkpoint = now + self.job.plan.checkpoints.interval;
             (self.has_full_task, self.is_reading) = (false, keep_reading);
             self.waiting.clone_from(&waiting);
             let barrier = Barrier { checkpoint: manifest.checkpoint + 1, keep_reading, waiting };

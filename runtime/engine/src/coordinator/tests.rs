@@ -82,6 +82,7 @@ impl Rig {
             ends_step: true,
             is_ranked: false,
             flow: Flow::Free,
+            is_pure: false,
         };
         let edge = Input {
             node: 0,
@@ -98,7 +99,11 @@ impl Rig {
             node(Work::Sink(Arc::new(Unused)), vec![edge]),
         ];
         let regions = [("main".to_owned(), Region { width, is_low_latency: false })].into();
-        let plan = Plan { nodes, regions, checkpoint_interval: Duration::from_secs(60) };
+        let checkpoints = millrace_dataflow::Checkpoints {
+            interval: Duration::from_secs(60),
+            ..Default::default()
+        };
+        let plan = Plan { nodes, regions, checkpoints };
         let text = String::new;
         let definition = Definition { job: text(), instance: text(), generation, spec: text() };
         self.observe(Event::Submitted {

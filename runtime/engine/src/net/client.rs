@@ -17,7 +17,7 @@ use super::transport::{
 };
 use super::transport::{to_binary, to_fault, to_json};
 use crate::protocol::{Command, Registration, Reply, Report, Request, Services};
-use crate::{Definition, JobReport};
+use crate::{JobReport, Order};
 
 pub(super) const SUBMIT: &str = "submit";
 pub(super) const CALL: &str = "call";
@@ -34,9 +34,9 @@ impl Client {
         dial(address, token).map(Self)
     }
 
-    /// Makes `definition` the job's, unless it is already, and says how the job is doing.
-    pub async fn submit(&self, definition: &Definition) -> anyhow::Result<JobReport> {
-        let submit = async { from_json(&self.act(SUBMIT, to_json(definition)).await?) };
+    /// Hands in an order, and says how the job is doing.
+    pub async fn submit(&self, order: &Order) -> anyhow::Result<JobReport> {
+        let submit = async { from_json(&self.act(SUBMIT, to_json(order)).await?) };
         let answer = tokio::time::timeout(SUBMIT_PATIENCE, submit).await;
         answer.context("no answer")?.map_err(|status| anyhow!("{}", status.message()))
     }

@@ -97,7 +97,15 @@ impl Served {
 impl Calls for Served {
     async fn action(&self, action: Action) -> Result<Bytes, Status> {
         match &*action.r#type {
-            SUBMIT => Ok(to_json(&self.submit(from_json(&action.body)?).await?)),
+            SUBMIT => Ok(to_json(
+                &self
+                    .submit(
+                        from_json::<crate::Order>(&action.body)?
+                            .definition
+                            .ok_or_else(|| Status::aborted("no definition"))?,
+                    )
+                    .await?,
+            )),
             CALL => {
                 let (epoch, request) = from_binary(&action.body)?;
                 let answer = self.coordinator.services().call(epoch, request).await;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::anyhow;
 use millrace_dataflow::{
-    Channel, Context, Fault, Host, JournalPage, Node, NodeId, Plan, Result, Time, now,
+    Channel, Context, Fault, Host, JournalPage, Node, NodeId, Plan, Remark, Result, Time, now,
 };
 use millrace_state::StepState;
 use tokio::runtime::Handle;
@@ -246,6 +246,14 @@ impl Host for Shared {
             Reply::Journal { entries, caught_up } => Ok(JournalPage { entries, caught_up }),
             _ => Err(unexpected_reply()),
         }
+    }
+
+    fn remark(&self, step: &str, channel: usize, remark: Remark) {
+        self.send(Report::Remark(self.assignment.epoch, (step.to_owned(), channel), remark));
+    }
+
+    fn pause(&self, duration: Duration) -> Result<()> {
+        self.wait(async { tokio::time::sleep(duration).await })
     }
 }
 

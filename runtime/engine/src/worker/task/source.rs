@@ -7,7 +7,7 @@ use anyhow::Context;
 use arrow::array::Int64Array;
 use millrace_dataflow::AS_BEFORE;
 use millrace_dataflow::{
-    Batch, Fetched, Node, Operator, Origins, Output, Partition, Progress, Reader,
+    Batch, Fetched, Node, Operator, Origins, Output, Partition, Position, Progress, Reader,
 };
 use millrace_dataflow::{Reading, Rejection, Result, Time, Timing, Work, now, rank_of_record};
 use millrace_state::PartitionState;
@@ -40,6 +40,7 @@ pub fn run(shared: &Arc<Shared>, id: TaskId, reading: &Reading, chain: Chain) ->
     let mut signals = shared.signals.clone();
     task.settle(false)?;
     loop {
+        task.announce_commit();
         shared.check_running()?;
         let (barrier, is_paused) = {
             let signals = signals.borrow_and_update();
@@ -57,8 +58,9 @@ pub fn run(shared: &Arc<Shared>, id: TaskId, reading: &Reading, chain: Chain) ->
             task.read(alarm.map_or(patience, |alarm| until(alarm).min(patience)))?;
         } else {
             task.settle(false)?;
-            let changed = shared.wait_before(task.chain.alarm(), signals.changed())?;
-            changed.transpose().map_err(|_| shared.abandon())?;
+            let changed = shared.wait_before(task.chain.alarm(), signals.changed());
+            task.announce_commit();
+            changed?.transpose().map_err(|_| shared.abandon())?;
         }
     }
 }
@@ -82,6 +84,8 @@ struct SourceTask<'a> {
     never_caught_up: Option<Vec<usize>>,
     /// The last clock that was reported, and when. Absent if no other source needs it.
     reported: Option<(Option<SourceClock>, Instant)>,
+    /// The positions at the last barrier, until its checkpoint is durable.
+    uncommitted: Option<Vec<Position>>,
     chain: Chain<'a>,
 }
 
@@ -136,6 +140,7 @@ impl<'a> SourceTask<'a> {
             preparations: preparations.collect::<Result<_>>()?,
             watermarks: Watermarks::new(reading.timing, saved.watermark, highest, now()),
             reported: is_heeded.then(|| (None, Instant::now())),
+            uncommitted: None,
             chain,
         })
     }
@@ -283,13 +288,28 @@ impl<'a> SourceTask<'a> {
     }
 
     fn checkpoint(&mut self, checkpoint: u64) -> Result<()> {
-        let states = self.reader.iter().flat_map(|reader| {
-            self.partitions.iter().enumerate().map(|(index, partition)| {
-                let (position, highest_time) =
-                    (reader.position(index), self.watermarks.highest(index));
-                (partition.name.clone(), PartitionState { position, highest_time })
-            })
+        self.announce_commit();
+        let of_reader =
+            |reader: &dyn Reader| (0..self.partitions.len()).map(|p| reader.position(p)).collect();
+        let positions: Vec<_> = self.reader.as_deref().map(of_reader).unwrap_or_default();
+        let states = self.partitions.iter().zip(&positions).enumerate();
+        let states = states.map(|(index, (partition, position))| {
+            let (position, highest_time) =
+                (Position::clone(position), self.watermarks.highest(index));
+            (partition.name.clone(), PartitionState { position, highest_time })
         });
-        self.chain.checkpoint(checkpoint, states.collect())
+        self.chain.checkpoint(checkpoint, states.collect())?;
+        self.uncommitted = Some(positions);
+        Ok(())
+    }
+
+    /// Tells the reader once the last checkpoint is durable.
+    fn announce_commit(&mut self) {
+        let is_durable = self.shared.signals.borrow().durable >= self.chain.last_checkpoint();
+        if let (Some(reader), Some(positions)) =
+            (&mut self.reader, self.uncommitted.take_if(|_| is_durable))
+        {
+            reader.committed(&positions);
+        }
     }
 }
