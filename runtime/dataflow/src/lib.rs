@@ -17,6 +17,7 @@ mod rank;
 mod rejection;
 mod sink;
 mod source;
+mod storage;
 mod time;
 
 pub use batch::{BATCH_ROWS, Batch, HIDDEN, record_batch};
@@ -35,4 +36,5 @@ pub use rank::{
 pub use rejection::Rejection;
 pub use sink::{Committer, Sink, Staging, Writer};
 pub use source::{Fetched, Partition, Position, Progress, Reader, Source};
+pub use storage::{SavepointReference, bucket_url};
 pub use time::{AS_BEFORE, Time, Timing, nanos, now};

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use anyhow::{Context, anyhow, bail};
 use futures::future::join_all;
 use millrace_dataflow::Planner;
-use millrace_state::Store;
+use millrace_state::{Location, Store};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 
@@ -39,9 +39,9 @@ pub async fn run_locally(
 ) -> anyhow::Result<JobReport> {
     let LocalRun { job, spec, planner, state, fresh } = run;
     let plan = planner(&spec).map_err(|reason| anyhow!(reason))?;
-    let store = Store::in_directory(&state)?;
+    let store = Store::open(&Location::Directory(state.clone()))?;
     let _lock = lock(&state)?;
-    let tenure = store.claim().await?;
+    let tenure = store.claim("").await?;
     if fresh {
         tenure.clear().await?;
     }
@@ -110,7 +110,7 @@ pub async fn export_dead_letters(
     if !state.is_dir() {
         bail!("{} is not the state directory of a job", state.display());
     }
-    let store = Store::in_directory(state)?;
+    let store = Store::open(&Location::Directory(state.into()))?;
     for file in store.dead_letter_files().await? {
         out.write_all(&store.read_dead_letters(&file).await?)?;
         out.flush()?;

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use object_store::path::Path;
 
 use crate::error::Result;
-use crate::store::DEAD_LETTERS;
+use crate::layout::DEAD_LETTERS;
 use crate::{Manifest, Store, Tenure};
 
 /// How many dead letters there are.
@@ -39,7 +39,9 @@ impl Store {
                 size: DeadLetters { rows, bytes: meta.size },
             })
         };
-        Ok(self.list(DEAD_LETTERS).await?.into_iter().filter_map(describe).collect())
+        let mut objects = self.list(DEAD_LETTERS).await?;
+        objects.sort_by_key(|object| object.last_modified);
+        Ok(objects.into_iter().filter_map(describe).collect())
     }
 
     /// Counts the dead letters, without reading them.
@@ -54,17 +56,25 @@ impl Store {
 
     /// Removes a file.
     pub async fn delete_dead_letters(&self, file: &DeadLetterFile) -> Result<()> {
-        self.delete(&file.object).await
+        self.delete(vec![file.object.clone()]).await
     }
 }
 
 impl Tenure {
+    /// Removes all dead letters.
+    pub async fn forget_dead_letters(&self) -> Result<()> {
+        let files = self.store().dead_letter_files().await?;
+        self.remove(files.into_iter().map(|file| file.object).collect()).await
+    }
+
     /// Releases the dead letters of a committed manifest. Doing so again repeats none.
     pub async fn release_dead_letters(&self, manifest: &Manifest) -> Result<DeadLetters> {
+        // A restore takes the checkpoints' numbers back, and renews the incarnation.
+        let (checkpoint, incarnation) = (manifest.checkpoint, &manifest.identity.incarnation);
         let mut released = Vec::new();
         for (part, staged) in manifest.snapshot.dead_letters.iter().enumerate() {
-            let name = format!("{:012}-{part:04}-{}.jsonl", manifest.checkpoint, staged.rows);
-            let lines = self.read(&staged.blob).await?;
+            let name = format!("{checkpoint:012}-{incarnation}-{part:04}-{}.jsonl", staged.rows);
+            let lines = self.store().read(&staged.blob).await?;
             released.push(DeadLetters { rows: staged.rows, bytes: lines.len() as u64 });
             self.store().put(&Path::from_iter([DEAD_LETTERS, &name]), lines.into()).await?;
         }

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use crate::error::Result;
-use crate::store::JOURNAL;
+use crate::layout::{self, JOURNAL, first_position};
 use crate::{StoreError, Tenure};
 
 const PAGE_BYTES: usize = 1 << 20;
@@ -34,7 +34,7 @@ pub struct JournalLog {
 impl JournalLog {
     /// Opens the journal of a step.
     pub async fn open(tenure: Arc<Tenure>, job: &Identity, step: &str) -> Result<Self> {
-        let folder = Path::from_iter([JOURNAL, &job.incarnation, step]);
+        let folder = layout::journals(job).join(step);
         let (groups, bytes, end) = Default::default();
         let log = Self { tenure, folder, groups, bytes, end, end_is_known: true.into() };
         log.scan().await?;
@@ -43,12 +43,12 @@ impl JournalLog {
 
     /// Removes every journal but those of the given steps.
     pub async fn keep_only(tenure: &Tenure, job: &Identity, steps: &[&str]) -> Result<()> {
-        let folder = |step: &&str| Path::from_iter([JOURNAL, &job.incarnation, step]);
-        let kept: Vec<_> = steps.iter().map(folder).collect();
-        let is_garbage = |group: &Path| {
+        let kept: Vec<_> = steps.iter().map(|&step| layout::journals(job).join(step)).collect();
+        let mut garbage = tenure.store().names(JOURNAL).await?;
+        garbage.retain(|group| {
             first_position(group).is_some() && !kept.iter().any(|f| group.prefix_matches(f))
-        };
-        tenure.store().delete_where(JOURNAL, is_garbage).await
+        });
+        tenure.remove(garbage).await
     }
 
     /// Appends entries. They are durable, and any later coordinator sees them, once this returns.
@@ -64,11 +64,12 @@ impl JournalLog {
         let body = Bytes::from(postcard::to_stdvec(entries).expect("plain data"));
         let size = body.len() as u64;
         let checksum = Bytes::copy_from_slice(&crc32fast::hash(&body).to_le_bytes());
-        self.tenure
-            .store()
-            .create(&self.object(first), [checksum, body].into_iter().collect())
-            .await?;
+        let (object, content) = (self.object(first), [checksum, body].into_iter().collect());
+        let is_new = self.tenure.store().create(&object, content).await?;
         self.tenure.confirm().await?;
+        if !is_new {
+            return Err(StoreError::Storage(format!("an earlier write has taken {object}")));
+        }
         self.note_group(first, size);
         self.end.send_replace(first + entries.len() as u64);
         *end_is_known = true;
@@ -121,8 +122,11 @@ impl JournalLog {
         let mut consumed: Vec<_> =
             self.groups.lock().range(..=position).map(|(&first, _)| first).collect();
         consumed.pop();
+        self.tenure
+            .store()
+            .delete(consumed.iter().map(|&first| self.object(first)).collect())
+            .await?;
         for first in consumed {
-            self.tenure.store().delete(&self.object(first)).await?;
             let size = self.groups.lock().remove(&first).unwrap_or(0);
             self.bytes.send_modify(|bytes| *bytes -= size);
         }
@@ -149,12 +153,7 @@ impl JournalLog {
 
     async fn read_group(&self, first: u64) -> Result<Vec<Bytes>> {
         let object = self.object(first);
-        let bytes = self.tenure.store().get(&object).await?;
-        (bytes.split_first_chunk())
-            .filter(|(checksum, body)| u32::from_le_bytes(**checksum) == crc32fast::hash(body))
-            .and_then(|(_, body)| postcard::from_bytes::<Vec<&[u8]>>(body).ok())
-            .map(|entries| entries.into_iter().map(|entry| bytes.slice_ref(entry)).collect())
-            .ok_or_else(|| StoreError::damaged(object, "corrupt"))
+        decode_group(&object, &self.tenure.store().get(&object).await?)
     }
 
     fn object(&self, first: u64) -> Path {
@@ -162,6 +161,10 @@ impl JournalLog {
     }
 }
 
-fn first_position(group: &Path) -> Option<u64> {
-    group.filename()?.parse().ok()
+pub(crate) fn decode_group(object: &Path, bytes: &Bytes) -> Result<Vec<Bytes>> {
+    (bytes.split_first_chunk())
+        .filter(|(checksum, body)| u32::from_le_bytes(**checksum) == crc32fast::hash(body))
+        .and_then(|(_, body)| postcard::from_bytes::<Vec<&[u8]>>(body).ok())
+        .map(|entries| entries.into_iter().map(|entry| bytes.slice_ref(entry)).collect())
+        .ok_or_else(|| StoreError::damaged(object, "corrupt"))
 }

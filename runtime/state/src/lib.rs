@@ -1,22 +1,21 @@
 //! The checkpoint store: the one authority on who runs a job and where it resumes.
 //!
-//! ```text
-//! terms/TERM                            one per coordinator; the highest is in charge
-//! manifests/TERM-SEQUENCE.json          the highest is the job's state
-//! data/EPOCH-...                        state segments and staged output, named by manifests
-//! journal/INCARNATION/STEP/POSITION     groups of entries from sources that cannot replay
-//! dead-letters/CHECKPOINT-PART-ROWS.jsonl
-//! ```
-//!
-//! Every object is written once, whole and synced.
+//! `docs/checkpoints.md` gives the format. Every object is written whole and synced.
 
 mod blob;
 mod dead_letters;
 mod error;
 mod journal;
+mod layout;
+mod leftovers;
+mod location;
 mod manifest;
+mod restore;
+mod savepoint;
 mod segment;
 mod store;
+mod tenure;
+mod terms;
 #[cfg(test)]
 mod tests;
 
@@ -24,7 +23,11 @@ pub use blob::{Blob, Bundle};
 pub use dead_letters::{DeadLetterFile, DeadLetters};
 pub use error::StoreError;
 pub use journal::JournalLog;
+pub use location::Location;
 pub use manifest::{Counts, Definition, Manifest, PartitionState, Snapshot, StepState};
 pub use manifest::{StagedDeadLetters, StoredSegments};
-pub use segment::{decode_segment, encode_segment};
-pub use store::{Store, Tenure};
+pub use restore::Savepoint;
+pub use segment::{decode_segment, encode_segment, in_key_groups};
+pub use store::Store;
+pub use tenure::Tenure;
+pub use terms::Holder;

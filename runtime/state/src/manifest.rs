@@ -1,13 +1,14 @@
 //! One consistent cut of a job.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use millrace_dataflow::{Epoch, Identity, KeyGroup, Position, Time};
+use object_store::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::error::Result;
-use crate::{Blob, StoreError};
+use crate::{Blob, StoreError, layout};
 
 /// Covers every object in the store, and the key-group hash.
 const FORMAT_VERSION: u32 = 1;
@@ -204,6 +205,16 @@ impl Manifest {
             resets: BTreeMap::new(),
             snapshot: Snapshot::default(),
         }
+    }
+
+    /// This manifest once all that it staged is out.
+    pub(crate) fn released(&self) -> Self {
+        Self { snapshot: self.snapshot.released(), ..self.clone() }
+    }
+
+    /// The data files that it names.
+    pub(crate) fn files(&self) -> HashSet<Path> {
+        self.snapshot.blobs().map(|blob| layout::data(&blob.file)).collect()
     }
 
     pub(crate) fn encode(&self) -> Vec<u8> {

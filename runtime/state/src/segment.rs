@@ -1,10 +1,11 @@
 //! State segments as Arrow IPC streams.
 
 use arrow::array::{AsArray, BooleanArray, RecordBatch};
+use arrow::buffer::Buffer;
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::UInt16Type;
 use arrow::error::ArrowError;
-use arrow::ipc::reader::StreamReader;
+use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::StreamWriter;
 use bytes::Bytes;
 use millrace_dataflow::{KeyGroup, Segment};
@@ -16,13 +17,19 @@ pub fn encode_segment(segment: &Segment) -> Result<Bytes, ArrowError> {
     Ok(writer.into_inner()?.into())
 }
 
-/// The rows of a stored segment that lie in the key groups for which `owns` is true.
-pub fn decode_segment(
-    bytes: &[u8],
+/// The rows of a stored segment. They share the memory of `bytes`, if that is aligned.
+pub fn decode_segment(bytes: Bytes) -> Result<RecordBatch, ArrowError> {
+    let mut bytes = Buffer::from(bytes);
+    let rows = StreamDecoder::new().decode(&mut bytes)?;
+    rows.ok_or_else(|| ArrowError::IpcError("the segment has no rows".to_owned()))
+}
+
+/// The rows of a segment in the key groups for which `owns` is true. If that is all of them,
+/// nothing is copied.
+pub fn in_key_groups(
+    rows: &RecordBatch,
     owns: impl Fn(KeyGroup) -> bool,
 ) -> Result<RecordBatch, ArrowError> {
-    let rows = StreamReader::try_new(bytes, None)?.next();
-    let rows = rows.ok_or_else(|| ArrowError::IpcError("the segment has no rows".to_owned()))??;
     let groups = rows.column(Segment::KEY_GROUP_COLUMN).as_primitive::<UInt16Type>();
-    filter_record_batch(&rows, &BooleanArray::from_unary(groups, owns))
+    filter_record_batch(rows, &BooleanArray::from_unary(groups, owns))
 }

@@ -1,71 +1,79 @@
-//! Terms, manifests and data files.
+//! The objects of one job, and its data files.
 
-use std::collections::HashSet;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytes::Bytes;
-use futures::TryStreamExt;
-use object_store::local::LocalFileSystem;
+use futures::{StreamExt, TryStreamExt, stream};
+use object_store::Error::{AlreadyExists, NotFound};
 use object_store::path::Path;
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, PutPayload};
 
 use crate::error::Result;
-use crate::{Blob, Bundle, Manifest, StoreError};
-
-const TERMS: &str = "terms";
-const MANIFESTS: &str = "manifests";
-const DATA: &str = "data";
-pub(crate) const JOURNAL: &str = "journal";
-pub(crate) const DEAD_LETTERS: &str = "dead-letters";
+use crate::layout::{self, MANIFESTS};
+use crate::{Blob, Bundle, Location, StoreError};
 
 /// The storage of one job.
 #[derive(Clone)]
 pub struct Store {
     objects: Arc<dyn ObjectStore>,
+    location: Option<Location>,
 }
 
 impl Store {
-    /// The store in a directory, which is made if it is missing.
-    pub fn in_directory(directory: &std::path::Path) -> Result<Self> {
-        std::fs::create_dir_all(directory).map_err(|error| {
-            StoreError::Storage(format!("cannot create {}: {error}", directory.display()))
-        })?;
-        Ok(Self {
-            objects: Arc::new(LocalFileSystem::new_with_prefix(directory)?.with_fsync(true)),
-        })
-    }
-
-    /// Fails if no coordinator has been here but the store's folders hold files, which a commit
-    /// could take for garbage.
-    async fn require_ours(&self) -> Result<()> {
-        if self.newest_term().await? == 0 {
-            for folder in [TERMS, MANIFESTS, DATA, JOURNAL, DEAD_LETTERS] {
-                if let Some(stranger) = self.list(folder).await?.first() {
-                    return Err(StoreError::Foreign(stranger.location.to_string()));
-                }
-            }
+    /// The store at `location`. A directory is made if it is missing.
+    pub fn open(location: &Location) -> Result<Self> {
+        if let Location::Directory(directory) = location {
+            std::fs::create_dir_all(directory).map_err(|error| {
+                StoreError::Storage(format!("cannot create {location}: {error}"))
+            })?;
         }
-        Ok(())
+        Ok(Self { objects: location.connect()?, location: Some(location.clone()) })
     }
 
-    /// Takes charge, which fences every earlier coordinator.
-    pub async fn claim(&self) -> Result<Tenure> {
-        self.require_ours().await?;
-        let term = self.newest_term().await? + 1;
-        self.create(&Path::from_iter([TERMS, &format!("{term:06}")]), PutPayload::new()).await?;
-        self.delete_where(TERMS, |object| term_of(object) < term).await?;
-        Ok(Tenure { store: self.clone(), term, manifests: AtomicU64::new(0) })
+    /// The store at `location`, if there is one. Nothing is written.
+    pub async fn find(location: &Location) -> Result<Option<Self>> {
+        if matches!(location, Location::Directory(directory) if !directory.is_dir()) {
+            return Ok(None);
+        }
+        let store = Self::open(location)?;
+        let folders = store.objects.list_with_delimiter(None).await?.common_prefixes;
+        let is_ours = |folder: &Path| layout::FOLDERS.contains(&folder.as_ref());
+        Ok(folders.iter().any(is_ours).then_some(store))
     }
 
-    async fn newest_term(&self) -> Result<u32> {
-        Ok(self
-            .list(TERMS)
-            .await?
-            .iter()
-            .map(|object| term_of(&object.location))
-            .max()
-            .unwrap_or(0))
+    /// A store on any storage, such as a simulated one. It has no siblings.
+    pub fn of(objects: Arc<dyn ObjectStore>) -> Self {
+        Self { objects, location: None }
+    }
+
+    /// Writes a data file.
+    pub async fn write(&self, bundle: Bundle) -> Result<()> {
+        self.put(&layout::data(&bundle.file), bundle.parts.into_iter().collect()).await
+    }
+
+    /// Reads and checks a blob.
+    pub async fn read(&self, blob: &Blob) -> Result<Bytes> {
+        if blob.len == 0 {
+            return Ok(Bytes::new());
+        }
+        let object = layout::data(&blob.file);
+        let problem = match self.objects.get_range(&object, blob.range()).await {
+            Ok(bytes) if blob.matches(&bytes) => return Ok(bytes),
+            Ok(_) => "corrupt",
+            Err(NotFound { .. }) => "missing",
+            // A range beyond the end has no error of its own.
+            Err(_) if self.objects.head(&object).await?.size < blob.range().end => "cut short",
+            Err(error) => return Err(error.into()),
+        };
+        Err(StoreError::damaged(object, problem))
+    }
+
+    pub(crate) fn location(&self) -> Option<&Location> {
+        self.location.as_ref()
+    }
+
+    pub(crate) async fn newest_manifest(&self) -> Result<Option<Path>> {
+        Ok(self.names(MANIFESTS).await?.into_iter().rfind(|object| layout::term_of(object) > 0))
     }
 
     /// The objects under `folder`, by name.
@@ -75,10 +83,17 @@ impl Store {
         Ok(objects)
     }
 
-    /// Fails if the object exists, so that two coordinators never both think that they wrote it.
-    pub(crate) async fn create(&self, object: &Path, content: PutPayload) -> Result<()> {
-        self.objects.put_opts(object, content, PutMode::Create.into()).await?;
-        Ok(())
+    pub(crate) async fn names(&self, folder: impl Into<Path>) -> Result<Vec<Path>> {
+        Ok(self.list(folder).await?.into_iter().map(|object| object.location).collect())
+    }
+
+    /// False if the object exists, so that two writers never both think that they wrote it.
+    pub(crate) async fn create(&self, object: &Path, content: PutPayload) -> Result<bool> {
+        match self.objects.put_opts(object, content, PutMode::Create.into()).await {
+            Ok(_) => Ok(true),
+            Err(AlreadyExists { .. }) => Ok(false),
+            Err(error) => Err(error.into()),
+        }
     }
 
     pub(crate) async fn put(&self, object: &Path, content: PutPayload) -> Result<()> {
@@ -86,113 +101,33 @@ impl Store {
         Ok(())
     }
 
+    /// The content of an object that has to be there.
     pub(crate) async fn get(&self, object: &Path) -> Result<Bytes> {
-        Ok(self.objects.get(object).await?.bytes().await?)
+        let found = self.objects.get(object).await.map_err(|error| missing(object, error))?;
+        Ok(found.bytes().await?)
     }
 
-    pub(crate) async fn delete(&self, object: &Path) -> Result<()> {
-        match self.objects.delete(object).await {
-            Ok(()) | Err(object_store::Error::NotFound { .. }) => Ok(()),
-            Err(error) => Err(error.into()),
-        }
+    /// A hard link on a disk, and a copy within the server on S3.
+    pub(crate) async fn copy(&self, from: &Path, to: &Path) -> Result<()> {
+        self.objects.copy(from, to).await.map_err(|error| missing(from, error))
     }
 
-    pub(crate) async fn delete_where(
-        &self,
-        folder: &str,
-        is_garbage: impl Fn(&Path) -> bool,
-    ) -> Result<()> {
-        for object in self.list(folder).await? {
-            if is_garbage(&object.location) {
-                self.delete(&object.location).await?;
+    /// Removes those of `objects` that exist, on S3 in one request for each thousand.
+    pub(crate) async fn delete(&self, objects: Vec<Path>) -> Result<()> {
+        let mut outcomes = self.objects.delete_stream(stream::iter(objects).map(Ok).boxed());
+        while let Some(outcome) = outcomes.next().await {
+            match outcome {
+                Ok(_) | Err(NotFound { .. }) => {}
+                Err(error) => return Err(error.into()),
             }
         }
         Ok(())
     }
 }
 
-/// The term with which an object's name starts. A stranger's file has none, and counts as 0.
-fn term_of(object: &Path) -> u32 {
-    let digits = object.filename().and_then(|name| name.split('-').next());
-    digits.filter(|digits| digits.len() == 6).and_then(|digits| digits.parse().ok()).unwrap_or(0)
-}
-
-/// One coordinator's hold on a store.
-///
-/// A coordinator that has been replaced may not know it, and can still write. So whatever acts on
-/// a write confirms afterwards that no newer term exists: its successor claims before it reads,
-/// and so sees every write that was confirmed.
-pub struct Tenure {
-    store: Store,
-    term: u32,
-    manifests: AtomicU64,
-}
-
-impl Tenure {
-    /// The number of this coordinator.
-    pub fn term(&self) -> u32 {
-        self.term
-    }
-
-    /// The store that is held.
-    pub fn store(&self) -> &Store {
-        &self.store
-    }
-
-    /// Fails if another coordinator has claimed the store since.
-    pub async fn confirm(&self) -> Result<()> {
-        if self.store.newest_term().await? == self.term { Ok(()) } else { Err(StoreError::Fenced) }
-    }
-
-    /// Where the job stands, unless it has never started.
-    pub async fn load(&self) -> Result<Option<Manifest>> {
-        let manifests = self.store.list(MANIFESTS).await?.into_iter().map(|meta| meta.location);
-        let Some(newest) = manifests.rev().find(|object| term_of(object) > 0) else {
-            return Ok(None);
-        };
-        Manifest::decode(newest.as_ref(), &self.store.get(&newest).await?).map(Some)
-    }
-
-    /// Makes `manifest` the job's state, and removes what only earlier ones needed.
-    ///
-    /// No data file of the current epoch may be on its way into a later manifest.
-    pub async fn commit(&self, manifest: &Manifest) -> Result<()> {
-        let sequence = self.manifests.fetch_add(1, Ordering::Relaxed);
-        let object = Path::from_iter([MANIFESTS, &format!("{:06}-{sequence:012}.json", self.term)]);
-        self.store.create(&object, manifest.encode().into()).await?;
-        self.confirm().await?;
-
-        let is_ours = |other: &Path| (1..=self.term).contains(&term_of(other));
-        self.store.delete_where(MANIFESTS, |other| is_ours(other) && *other != object).await?;
-        let needed: HashSet<_> = manifest.snapshot.blobs().map(|blob| &*blob.file).collect();
-        let is_needed = |file: &Path| file.filename().is_some_and(|name| needed.contains(name));
-        self.store.delete_where(DATA, |file| is_ours(file) && !is_needed(file)).await
-    }
-
-    /// Forgets the job, even if what is stored cannot be read.
-    pub async fn clear(&self) -> Result<()> {
-        self.store.delete_where(MANIFESTS, |object| term_of(object) > 0).await
-    }
-
-    /// Writes a data file.
-    pub async fn write(&self, bundle: Bundle) -> Result<()> {
-        let object = Path::from_iter([DATA, &bundle.file]);
-        self.store.put(&object, bundle.parts.into_iter().collect()).await
-    }
-
-    /// Reads and checks a blob.
-    pub async fn read(&self, blob: &Blob) -> Result<Bytes> {
-        if blob.len == 0 {
-            return Ok(Bytes::new());
-        }
-        let object = Path::from_iter([DATA, &blob.file]);
-        match self.store.objects.get_range(&object, blob.offset..blob.offset + blob.len).await {
-            Ok(bytes) if crc32fast::hash(&bytes) == blob.crc32 => Ok(bytes),
-            Ok(_) => Err(StoreError::damaged(object, "corrupt")),
-            Err(object_store::Error::NotFound { .. }) => {
-                Err(StoreError::damaged(object, "missing"))
-            }
-            Err(error) => Err(error.into()),
-        }
+fn missing(object: &Path, error: object_store::Error) -> StoreError {
+    match error {
+        NotFound { .. } => StoreError::damaged(object, "missing"),
+        other => other.into(),
     }
 }

@@ -8,7 +8,7 @@ use crate::*;
 
 fn store() -> (TempDir, Store) {
     let directory = TempDir::new().unwrap();
-    let store = Store::in_directory(directory.path()).unwrap();
+    let store = Store::open(&Location::Directory(directory.path().into())).unwrap();
     (directory, store)
 }
 
@@ -29,7 +29,7 @@ async fn with_dead_letter(tenure: &Tenure, checkpoint: u64) -> (Manifest, Blob) 
     let mut bundle = Bundle::new(epoch, &checkpoint.to_string());
     bundle.add("before".into());
     let blob = bundle.add("{}\n".into());
-    tenure.write(bundle).await.unwrap();
+    tenure.store().write(bundle).await.unwrap();
     let mut manifest = manifest(checkpoint);
     manifest.snapshot.dead_letters.push(StagedDeadLetters { blob: blob.clone(), rows: 1 });
     (manifest, blob)
@@ -48,24 +48,24 @@ fn entries(texts: &[&'static str]) -> Vec<Bytes> {
 #[tokio::test]
 async fn a_replaced_coordinator_commits_nothing_and_removes_nothing() {
     let (_directory, store) = store();
-    let old = store.claim().await.unwrap();
+    let old = store.claim("here").await.unwrap();
     old.commit(&manifest(1)).await.unwrap();
 
-    let new = store.claim().await.unwrap();
+    let new = store.claim("here").await.unwrap();
     assert_eq!(new.load().await.unwrap(), Some(manifest(1)));
     let (second, blob) = with_dead_letter(&new, 2).await;
     new.commit(&second).await.unwrap();
 
     assert!(matches!(old.commit(&manifest(9)).await, Err(StoreError::Fenced)));
-    let third = store.claim().await.unwrap();
+    let third = store.claim("here").await.unwrap();
     assert_eq!(third.load().await.unwrap(), Some(second));
-    assert_eq!(third.read(&blob).await.unwrap(), "{}\n");
+    assert_eq!(store.read(&blob).await.unwrap(), "{}\n");
 }
 
 #[tokio::test]
 async fn a_commit_leaves_only_what_it_needs() {
     let (directory, store) = store();
-    let tenure = store.claim().await.unwrap();
+    let tenure = store.claim("here").await.unwrap();
     for checkpoint in 1..=3 {
         tenure.commit(&with_dead_letter(&tenure, checkpoint).await.0).await.unwrap();
     }
@@ -76,12 +76,12 @@ async fn a_commit_leaves_only_what_it_needs() {
 #[tokio::test]
 async fn damage_is_refused_and_never_read_as_an_empty_job() {
     let (directory, store) = store();
-    let tenure = store.claim().await.unwrap();
+    let tenure = store.claim("here").await.unwrap();
     let (manifest, blob) = with_dead_letter(&tenure, 7).await;
     tenure.commit(&manifest).await.unwrap();
 
     std::fs::write(only_file(&directory, "data"), "before[]\n").unwrap();
-    assert!(matches!(tenure.read(&blob).await, Err(StoreError::Damaged { .. })));
+    assert!(matches!(store.read(&blob).await, Err(StoreError::Damaged { .. })));
 
     let file = only_file(&directory, "manifests");
     let text = std::fs::read_to_string(&file).unwrap();
@@ -94,7 +94,7 @@ async fn damage_is_refused_and_never_read_as_an_empty_job() {
 #[tokio::test]
 async fn releasing_dead_letters_twice_keeps_them_once() {
     let (_directory, store) = store();
-    let tenure = store.claim().await.unwrap();
+    let tenure = store.claim("here").await.unwrap();
     let (manifest, _) = with_dead_letter(&tenure, 1).await;
     tenure.release_dead_letters(&manifest).await.unwrap();
     tenure.release_dead_letters(&manifest).await.unwrap();
@@ -105,7 +105,9 @@ async fn releasing_dead_letters_twice_keeps_them_once() {
 async fn a_journal_keeps_its_positions_through_truncation_and_takeover() {
     let (_directory, store) = store();
     let open = async || {
-        JournalLog::open(Arc::new(store.claim().await.unwrap()), &identity(), "in").await.unwrap()
+        JournalLog::open(Arc::new(store.claim("here").await.unwrap()), &identity(), "in")
+            .await
+            .unwrap()
     };
     let old = open().await;
     old.append(&entries(&["a", "b"])).await.unwrap();
@@ -129,5 +131,5 @@ async fn a_directory_with_a_strangers_data_is_refused() {
     let (directory, store) = store();
     std::fs::create_dir(directory.path().join("data")).unwrap();
     std::fs::write(directory.path().join("data/000001-january.csv"), "").unwrap();
-    assert!(matches!(store.claim().await, Err(StoreError::Foreign(_))));
+    assert!(matches!(store.claim("here").await, Err(StoreError::Foreign(_))));
 }

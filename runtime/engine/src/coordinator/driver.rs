@@ -135,7 +135,7 @@ impl Driver {
     async fn apply_patiently(&mut self, effect: &Effect) -> Result<(), StoreError> {
         loop {
             match self.apply(effect).await {
-                Err(passing @ StoreError::Storage(_)) => {
+                Err(passing) if passing.may_pass() => {
                     let activity = Activity::Recovering(passing.to_string());
                     let report = self.reports.borrow().clone();
                     self.announce(&JobReport { activity, ..report });
@@ -151,10 +151,7 @@ impl Driver {
         match effect {
             Effect::Store(manifest) => self.store(manifest).await?,
             Effect::ForgetDeadLetters => {
-                let store = services.tenure.store();
-                for file in store.dead_letter_files().await? {
-                    store.delete_dead_letters(&file).await?;
-                }
+                services.tenure.forget_dead_letters().await?;
                 self.recount_dead_letters().await?;
             }
             Effect::Begin(epoch, job, plan) => {

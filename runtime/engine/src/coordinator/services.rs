@@ -58,8 +58,8 @@ impl Services for StoreServices {
         drop(self.current(epoch)?);
         let reply = match request {
             Request::Confirm => self.tenure.confirm().await.map(|()| Reply::Done),
-            Request::Write(bundle) => self.tenure.write(bundle).await.map(|()| Reply::Done),
-            Request::Read(blob) => self.tenure.read(&blob).await.map(Reply::Bytes),
+            Request::Write(bundle) => self.tenure.store().write(bundle).await.map(|()| Reply::Done),
+            Request::Read(blob) => self.tenure.store().read(&blob).await.map(Reply::Bytes),
             Request::ReadJournal { step, position, patience } => {
                 let JournalPage { entries, caught_up } =
                     self.intakes.read(&step, position, patience).await?;

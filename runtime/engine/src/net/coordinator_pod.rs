@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures::{FutureExt, StreamExt};
 use millrace_dataflow::Planner;
-use millrace_state::{Store, StoreError};
+use millrace_state::{Location, Store, StoreError};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_stream::wrappers::UnboundedReceiverStream;
@@ -38,9 +38,9 @@ pub async fn run_coordinator(
     let shutdown = shutdown.shared();
     let (_always, is_ready) = watch::channel(true);
     let work = async {
-        let store = Store::in_directory(state)?;
+        let store = Store::open(&Location::Directory(state.into()))?;
         let start = async {
-            let tenure = store.claim().await?;
+            let tenure = store.claim("").await?;
             let newest = tenure.load().await?.map(|manifest| manifest.definition);
             let (coordinator, coordinating) =
                 Coordinator::start(tenure, planner, shutdown.clone()).await?;

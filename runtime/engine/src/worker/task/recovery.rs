@@ -6,7 +6,7 @@ use millrace_dataflow::{
     Channel, Committer, Node, NodeId, Operator, OperatorFactory, Result, Work,
 };
 use millrace_dataflow::{EVERY_CHANNEL, KEY_GROUPS, KeyGroup};
-use millrace_state::decode_segment;
+use millrace_state::{decode_segment, in_key_groups};
 
 use super::dead_letters::DeadLetterLines;
 use super::in_step;
@@ -33,7 +33,7 @@ pub fn restore_operator(
         // One copy of what every channel held is enough.
         let is_wanted = |group| if group == EVERY_CHANNEL { index == 0 } else { owns(group) };
         for blob in &stored.blobs {
-            segments.push(decode_segment(&shared.read_blob(blob)?, is_wanted)?);
+            segments.push(in_key_groups(&decode_segment(shared.read_blob(blob)?)?, is_wanted)?);
         }
     }
     let mut operator = factory.open(own)?;
