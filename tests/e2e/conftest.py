@@ -12,6 +12,7 @@ pytest_plugins = [
     "support.cluster",
     "support.credentials",
     "support.registry",
+    "support.s3",
 ]
 
 
