@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Installs what tests/run and .ci/run need. They source it, from the root of the repository.
+# Installs and starts what the `run` scripts need. They source it, from the root of the repository.
 
 TARGET=${CARGO_TARGET_DIR:-target}
 [[ $TARGET == /* ]] || TARGET=$PWD/$TARGET
@@ -34,4 +34,26 @@ provide_venv() {
     python3 -m venv "$VENV" &&
     "$VENV/bin/pip" install --quiet --disable-pip-version-check -r tests/requirements.txt &&
     cp tests/requirements.txt "$VENV"
+}
+
+# provide_binary FOLDER [CARGO_OPTION...]: builds the program, unless $MILLRACE_BINARY names one.
+provide_binary() {
+  [[ -z ${MILLRACE_BINARY:-} ]] || return 0
+  provide_build_tools
+  cargo build --workspace --locked --bins --examples "${@:2}"
+  export MILLRACE_BINARY=$TARGET/$1/millrace
+}
+
+# python_on_lab ARGUMENT...: runs Python with the lab up. A lab that this starts ends with the script.
+python_on_lab() {
+  local exports
+  provide java default-jre-headless
+  provide mvn maven
+  tests/lab/cluster install
+  # With a trap, the shell waits until Python has stopped the lab's clients.
+  trap 'exit 130' INT TERM
+  tests/lab/cluster env &>/dev/null || trap 'tests/lab/cluster down' EXIT
+  exports=$(tests/lab/cluster up)
+  eval "$exports"
+  PYTHONPATH=tests:tests/e2e "$VENV/bin/python" -u "$@"
 }

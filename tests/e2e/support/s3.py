@@ -18,7 +18,6 @@ import boto3
 import pytest
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
-
 from support.brokers import wait_until
 
 PACKAGE = "seaweedfs=4.18"
