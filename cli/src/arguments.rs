@@ -1,9 +1,13 @@
 //! The command line.
 
+use std::ffi::OsStr;
 use std::net::IpAddr;
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
+use clap::builder::TypedValueParser;
+use clap::error::ErrorKind;
+use clap::{Arg, Error, Args, Parser, Subcommand};
+use millrace_state::Location;
 
 /// Runs stream-processing jobs, on a laptop or on Kubernetes.
 #[derive(Parser)]
@@ -24,6 +28,8 @@ pub enum Command {
     Check(Job),
     /// Print a job's dead letters as JSON lines
     Rejected(Rejected),
+    /// Take, list or delete a job's savepoints
+    Savepoint(Savepoint),
     /// Print the StreamJob CustomResourceDefinition
     Crd,
     /// Run the Kubernetes operator (what its pod runs)
@@ -50,9 +56,10 @@ pub struct Job {
 pub struct Run {
     #[command(flatten)]
     pub job: Job,
-    /// Where checkpoints and dead letters go [default: .millrace/JOB]
-    #[arg(long, value_name = "DIR")]
-    pub state: Option<PathBuf>,
+    /// Where checkpoints and dead letters go: a directory, or s3://BUCKET/PREFIX
+    /// [default: .millrace/JOB]
+    #[arg(long, value_name = "DIR|URL", value_parser = LocationParser)]
+    pub state: Option<Location>,
     /// Start from nothing, instead of resuming an interrupted run
     #[arg(long)]
     pub fresh: bool,
@@ -60,12 +67,27 @@ pub struct Run {
 
 #[derive(Args)]
 pub struct Rejected {
-    /// The job's state directory
-    #[arg(long, value_name = "DIR")]
-    pub state: PathBuf,
+    /// Where the job's checkpoints are
+    #[arg(long, value_name = "DIR|URL", value_parser = LocationParser)]
+    pub state: Location,
     /// Remove them once they are printed
     #[arg(long)]
     pub clear: bool,
+}
+
+#[derive(Args)]
+pub struct Savepoint {
+    /// Where the job's checkpoints are
+    #[arg(long, value_name = "DIR|URL", value_parser = LocationParser)]
+    pub state: Location,
+    /// What to call it [default: the time in UTC]
+    pub name: Option<String>,
+    /// Print the names of the savepoints, oldest first
+    #[arg(long, conflicts_with_all = ["name", "delete"])]
+    pub list: bool,
+    /// Remove the savepoint NAME
+    #[arg(long, requires = "name")]
+    pub delete: bool,
 }
 
 #[derive(Args)]
@@ -114,6 +136,19 @@ pub struct Secret {
     #[arg(long, env = "MILLRACE_TOKEN", hide_env_values = true)]
     #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
     pub token: String,
+}
+
+/// Unlike clap's own parsers, it does not repeat a bad value, which may hold a password.
+#[derive(Clone)]
+struct LocationParser;
+
+impl TypedValueParser for LocationParser {
+    type Value = Location;
+
+    fn parse_ref(&self, _: &clap::Command, _: Option<&Arg>, value: &OsStr) -> Result<Location, Error> {
+        let location = value.to_str().map_or(Ok(Location::Directory(value.into())), str::parse);
+        location.map_err(|why| Error::raw(ErrorKind::InvalidValue, format!("--state: {why}\n")))
+    }
 }
 
 fn assignment(text: &str) -> Result<(String, String), &'static str> {

@@ -7,10 +7,11 @@ use millrace_controller::POD_BASE;
 use millrace_dataflow::conceal;
 use millrace_engine::{LocalRun, Token, WorkerSettings};
 use millrace_plan::{FileError, JobFile, Surroundings};
+use millrace_state::Location;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::arguments::{self, Command};
-use crate::{Exit, summary};
+use crate::{Exit, stored, summary};
 
 pub async fn execute(command: Command) -> anyhow::Result<Exit> {
     match command {
@@ -20,8 +21,9 @@ pub async fn execute(command: Command) -> anyhow::Result<Exit> {
             summary::of_plan(&file.name, &file.plan()?);
         }
         Command::Rejected(arguments::Rejected { state, clear }) => {
-            millrace_engine::export_dead_letters(&state, clear, &mut stdout()).await?;
+            stored::print_dead_letters(&state, clear).await?;
         }
+        Command::Savepoint(arguments) => savepoint(arguments).await?,
         Command::Crd => stdout().write_all(millrace_crds::definition().as_bytes())?,
         Command::Controller(arguments::Controller {
             image,
@@ -51,7 +53,9 @@ pub async fn execute(command: Command) -> anyhow::Result<Exit> {
 async fn run(arguments: arguments::Run) -> anyhow::Result<Exit> {
     let file = load(&arguments.job)?;
     let job = file.runnable(conceal)?;
-    let state = arguments.state.unwrap_or_else(|| Path::new(".millrace").join(&file.name));
+    // Never the job's `checkpoint.url`, which would take the job over from its cluster.
+    let here = || Location::Directory(Path::new(".millrace").join(&file.name));
+    let state = arguments.state.unwrap_or_else(here);
     let run = LocalRun {
         job: file.name.clone(),
         spec: job.submission.clone(),
@@ -61,6 +65,19 @@ async fn run(arguments: arguments::Run) -> anyhow::Result<Exit> {
     };
     let report = millrace_engine::run_locally(run, interruption()?).await?;
     Ok(summary::of_run(&job.plan, &report, &state))
+}
+
+async fn savepoint(arguments: arguments::Savepoint) -> anyhow::Result<()> {
+    let arguments::Savepoint { state, name, list, delete } = arguments;
+    let name = name.unwrap_or_else(|| chrono::Utc::now().format("%Y%m%d-%H%M%S").to_string());
+    if list {
+        stored::list_savepoints(&state).await
+    } else if delete {
+        stored::delete_savepoint(&state, &name).await
+    } else {
+        stored::take_savepoint(&state, &name).await?;
+        Ok(writeln!(stdout(), "{name}")?)
+    }
 }
 
 fn load(job: &arguments::Job) -> Result<JobFile, FileError> {

@@ -3,6 +3,7 @@
 mod arguments;
 mod commands;
 mod log;
+mod stored;
 mod summary;
 
 use std::io::{self, IsTerminal};

@@ -1,9 +1,8 @@
 //! What `check` and `run` say at the end. It goes to standard error, as only rows are data.
 
-use std::path::Path;
-
 use millrace_dataflow::Plan;
 use millrace_engine::{Activity, Counts, JobReport};
+use millrace_state::Location;
 
 use crate::Exit;
 
@@ -17,8 +16,7 @@ pub fn of_plan(job: &str, plan: &Plan) {
     }
 }
 
-pub fn of_run(plan: &Plan, report: &JobReport, state: &Path) -> Exit {
-    let state = state.display();
+pub fn of_run(plan: &Plan, report: &JobReport, state: &Location) -> Exit {
     if let Some(refusal) = &report.refusal {
         eprintln!("error: cannot resume from {state}: {refusal}");
         eprintln!("`--fresh` starts the whole job from nothing");

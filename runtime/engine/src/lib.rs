@@ -26,5 +26,5 @@ mod upstream;
 mod worker;
 
 pub use job::{Activity, Counts, Definition, JobReport, Order};
-pub use local::{LocalRun, export_dead_letters, run_locally};
+pub use local::{LocalRun, run_locally};
 pub use net::{Client, PORT, PROBE_PORT, Token, WorkerSettings, run_coordinator, run_worker};

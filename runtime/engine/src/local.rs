@@ -1,8 +1,7 @@
 //! A whole job in one process: the same coordinator and workers, joined by queues.
 
 use std::fs::{File, TryLockError};
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, anyhow, bail};
@@ -26,8 +25,8 @@ pub struct LocalRun {
     pub spec: String,
     /// Plans the job.
     pub planner: Planner,
-    /// The directory of its checkpoints.
-    pub state: PathBuf,
+    /// Where its checkpoints are, whatever the spec says.
+    pub state: Location,
     /// Whether to start from nothing even if an earlier run was interrupted.
     pub fresh: bool,
 }
@@ -39,8 +38,11 @@ pub async fn run_locally(
 ) -> anyhow::Result<JobReport> {
     let LocalRun { job, spec, planner, state, fresh } = run;
     let plan = planner(&spec).map_err(|reason| anyhow!(reason))?;
-    let store = Store::open(&Location::Directory(state.clone()))?;
-    let _lock = lock(&state)?;
+    let store = Store::open(&state)?;
+    let _lock = match &state {
+        Location::Directory(directory) => Some(lock(directory)?),
+        Location::Bucket(_) => None,
+    };
     let tenure = store.claim("").await?;
     if fresh {
         tenure.clear().await?;
@@ -99,24 +101,4 @@ fn lock(state: &Path) -> anyhow::Result<File> {
         }
         Err(TryLockError::Error(error)) => Err(error.into()),
     }
-}
-
-/// Writes out the dead letters of the store in `state`, and with `clear` removes those written.
-pub async fn export_dead_letters(
-    state: &Path,
-    clear: bool,
-    out: &mut impl Write,
-) -> anyhow::Result<()> {
-    if !state.is_dir() {
-        bail!("{} is not the state directory of a job", state.display());
-    }
-    let store = Store::open(&Location::Directory(state.into()))?;
-    for file in store.dead_letter_files().await? {
-        out.write_all(&store.read_dead_letters(&file).await?)?;
-        out.flush()?;
-        if clear {
-            store.delete_dead_letters(&file).await?;
-        }
-    }
-    Ok(())
 }
