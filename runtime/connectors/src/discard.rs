@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use millrace_dataflow::{Batch, Committer, Context, Guarantee, Rejection, Result, Sink};
-use millrace_dataflow::{Staging, Writer};
+use millrace_dataflow::{Remake, Staging, Writer};
 
 /// Drops every row.
 pub struct DiscardSink;
@@ -12,8 +12,12 @@ impl Sink for DiscardSink {
         Guarantee::ExactlyOnce
     }
 
+    fn is_staged(&self) -> bool {
+        false
+    }
+
     fn committer(&self, _: &Context, _: usize) -> Result<Box<dyn Committer>> {
-        Ok(Box::new(NothingStaged))
+        Ok(Box::new(Self))
     }
 
     fn writer(&self, _: &Context) -> Result<Box<dyn Writer>> {
@@ -31,11 +35,13 @@ impl Writer for DiscardSink {
     }
 }
 
-/// The committer of a sink whose writers stage nothing.
-pub(crate) struct NothingStaged;
-
-impl Committer for NothingStaged {
+/// Drops what was staged before an edit too, which is the way to give such output up.
+impl Committer for DiscardSink {
     fn release(&mut self, _: u64, _: Bytes) -> Result<()> {
+        Ok(())
+    }
+
+    fn release_unstored(&mut self, _: u64, _: Option<Bytes>, _: Remake<'_>) -> Result<()> {
         Ok(())
     }
 }

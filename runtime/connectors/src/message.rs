@@ -6,6 +6,7 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Schema};
 use millrace_dataflow::Result;
 use millrace_formats::{Encoded, Encoding, Format, FormatError};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::format_fault;
 
@@ -53,6 +54,16 @@ pub enum Topic {
     Column(usize),
 }
 
+impl Topic {
+    /// The topic of all messages, if they have the same.
+    pub(crate) fn fixed(&self) -> Option<&str> {
+        match self {
+            Self::Fixed(topic) => Some(topic),
+            Self::Column(_) => None,
+        }
+    }
+}
+
 /// Where a message's headers come from.
 #[derive(Clone)]
 pub enum Headers {
@@ -92,16 +103,20 @@ impl Part {
 }
 
 /// A name, and a value unless that is null.
-pub(crate) type Header<'a> = (&'a str, Option<&'a [u8]>);
+pub type Header<'a> = (&'a str, Option<&'a [u8]>);
 
 /// One row on its way out of the job.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Message<'a> {
+pub struct Message<'a> {
+    /// Where it goes.
     pub topic: &'a str,
+    /// Picks its partition.
     pub key: Option<&'a [u8]>,
     /// Empty in a tombstone.
     pub value: &'a [u8],
+    /// Whether it has no value.
     pub is_tombstone: bool,
+    /// In order. A name may come twice.
     pub headers: Vec<Header<'a>>,
     /// Since the Unix epoch.
     pub millis: Option<i64>,
@@ -118,6 +133,15 @@ impl<'a> Message<'a> {
         let len = |bytes: Option<&[u8]>| bytes.map_or(0, <[u8]>::len);
         let headers = self.headers.iter().map(|(name, value)| name.len() + len(*value));
         len(self.key) + self.value.len() + headers.sum::<usize>()
+    }
+
+    /// A hash of all that it holds. Checkpoints store sums of these, so it must never change.
+    pub(crate) fn checksum(&self) -> u64 {
+        let headers = self.headers.iter().flat_map(|(name, value)| [Some(name.as_bytes()), *value]);
+        let parts = [Some(self.topic.as_bytes()), self.key, self.payload()].into_iter();
+        parts.chain(headers).fold(self.millis.unwrap_or(0).cast_unsigned(), |hash, part| {
+            part.map_or(!hash, |bytes| xxh3_64_with_seed(bytes, hash))
+        })
     }
 }
 

@@ -2,17 +2,27 @@
 
 use std::mem;
 
-use anyhow::anyhow;
 use bytes::Bytes;
-use millrace_dataflow::{Batch, Context, Epoch, Fault, Rejection, Result, Staging, Writer};
+use millrace_dataflow::{
+    Batch, Context, Epoch, Rejection, Result, Staging, Writer, foreign_output,
+};
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::message::{Message, MessageShape, Messages};
 
 /// Knows what a broker would refuse. A checkpoint that held such a message could not be released.
-pub(crate) trait Gate: Send {
+pub trait Gate: Send {
     /// Why `message` cannot be sent, if it cannot.
     fn objection(&mut self, message: &Message<'_>) -> Result<Option<String>>;
+}
+
+/// Lets every message pass.
+pub struct OpenGate;
+
+impl Gate for OpenGate {
+    fn objection(&mut self, _: &Message<'_>) -> Result<Option<String>> {
+        Ok(None)
+    }
 }
 
 /// Staged bytes are the writer's [`Epoch`] and then one of these for each message, in postcard.
@@ -64,8 +74,8 @@ impl Serialize for Blob<'_> {
     }
 }
 
-/// Keeps messages in memory until a barrier makes them part of a checkpoint.
-pub(crate) struct Outbox<G> {
+/// Keeps messages in memory until they are handed over.
+pub struct Outbox<G> {
     shape: MessageShape,
     gate: G,
     epoch: Epoch,
@@ -73,6 +83,7 @@ pub(crate) struct Outbox<G> {
 }
 
 impl<G: Gate> Outbox<G> {
+    /// Makes messages of this shape, and rejects the rows of those to which `gate` objects.
     pub fn new(context: &Context, shape: MessageShape, gate: G) -> Self {
         Self { shape, gate, epoch: context.epoch, staged: Vec::new() }
     }
@@ -120,12 +131,7 @@ pub(crate) struct Staged<'a> {
 
 impl<'a> Staged<'a> {
     pub fn read(bytes: &'a [u8]) -> Result<Self> {
-        Self::parse(bytes).map_err(|_| {
-            Fault::fatal(anyhow!(
-                "the checkpoint holds output of another kind of sink; \
-                 put that sink back until the output is released, or start the job afresh"
-            ))
-        })
+        Self::parse(bytes).map_err(|_| foreign_output())
     }
 
     fn parse(bytes: &'a [u8]) -> postcard::Result<Self> {
@@ -140,6 +146,15 @@ impl<'a> Staged<'a> {
         }
         Ok(Self { epoch, messages })
     }
+}
+
+/// The messages that an [`Outbox`] staged at several times.
+pub(crate) fn messages_in(parcels: &[Bytes]) -> Result<Vec<Message<'_>>> {
+    let mut messages = Vec::new();
+    for parcel in parcels {
+        messages.append(&mut Staged::read(parcel)?.messages);
+    }
+    Ok(messages)
 }
 
 #[cfg(test)]

@@ -3,12 +3,11 @@
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 
+use bytes::Bytes;
 use millrace_dataflow::{Batch, Committer, Context, Fault, Guarantee, Rejection, Result, Sink};
-use millrace_dataflow::{Staging, Writer};
+use millrace_dataflow::{Staging, Writer, foreign_output};
 use millrace_formats::Encoding;
 use parking_lot::Mutex;
-
-use crate::discard::NothingStaged;
 
 /// The steps whose header is out. Like standard output, it outlasts channels and plans.
 static HEADED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
@@ -30,6 +29,10 @@ impl Sink for PrintSink {
         Guarantee::AtLeastOnce
     }
 
+    fn is_staged(&self) -> bool {
+        false
+    }
+
     fn committer(&self, _: &Context, _: usize) -> Result<Box<dyn Committer>> {
         Ok(Box::new(NothingStaged))
     }
@@ -37,6 +40,14 @@ impl Sink for PrintSink {
     fn writer(&self, context: &Context) -> Result<Box<dyn Writer>> {
         let (encoding, step) = (self.encoding.clone(), context.step.clone());
         Ok(Box::new(Printer { encoding, step, text: Vec::new() }))
+    }
+}
+
+struct NothingStaged;
+
+impl Committer for NothingStaged {
+    fn release(&mut self, _: u64, _: Bytes) -> Result<()> {
+        Err(foreign_output())
     }
 }
 

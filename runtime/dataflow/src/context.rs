@@ -122,6 +122,11 @@ pub struct Context {
 }
 
 impl Context {
+    /// Fails if the assignment has ended, as far as this process knows.
+    pub fn check_running(&self) -> Result<()> {
+        self.host.pause(Duration::from_millis(1))
+    }
+
     /// Passes a remark on to the coordinator.
     pub fn remark(&self, remark: Remark) {
         self.host.remark(&self.step, self.channel.index, remark);

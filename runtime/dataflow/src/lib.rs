@@ -34,7 +34,9 @@ pub use rank::{
     LAST_RANK, Rank, Turn, rank_after, rank_before, rank_of_element, rank_of_hash, rank_of_record,
 };
 pub use rejection::Rejection;
-pub use sink::{Committer, Sink, Staging, Writer};
+pub use sink::{
+    Committer, Courier, Digest, Remake, Rewriter, Sink, Staging, Writer, foreign_output,
+};
 pub use source::{Fetched, Partition, Position, Progress, Reader, Source};
 pub use storage::{SavepointReference, bucket_url};
 pub use time::{AS_BEFORE, Time, Timing, nanos, now};

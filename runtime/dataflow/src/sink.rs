@@ -6,15 +6,26 @@
 //!
 //! After a crash, step 3 is done again for the last checkpoint. The writers of earlier
 //! assignments are dealt out among the new channels, so a scale-down orphans none.
+//!
+//! A sink that is not staged hands over after each batch instead, to a [`Courier`] that sends at
+//! once. A checkpoint then waits until all that came before its barrier has arrived.
 
+use anyhow::anyhow;
 use bytes::Bytes;
+use serde::{Deserialize, Serialize};
 
-use crate::{Batch, Context, Guarantee, Rejection, Result};
+use crate::{Batch, Context, Fault, Guarantee, Rejection, Result};
 
 /// A checked sink that has not touched the outside world yet.
 pub trait Sink: Send + Sync {
     /// What becomes of its rows in a crash.
     fn guarantee(&self) -> Guarantee;
+
+    /// Whether its output waits for a checkpoint. Only then does each channel have a committer,
+    /// and so count among the writers that a recovery must fence.
+    fn is_staged(&self) -> bool {
+        true
+    }
 
     /// Fails if the destination is out of reach. It writes nothing and fences nobody, so an edit
     /// can be tried while the version before it runs.
@@ -24,11 +35,22 @@ pub trait Sink: Send + Sync {
 
     /// Takes over from whoever released the output of channel `writer` before, and fences them.
     ///
-    /// `writer` is the caller's own channel, or one that a scale-down has removed.
+    /// `writer` is the caller's own channel, or one that a scale-down has removed. A sink that is
+    /// not staged is asked too, for what it left behind before an edit.
     fn committer(&self, context: &Context, writer: usize) -> Result<Box<dyn Committer>>;
 
     /// Starts a channel's writer, after its committers have recovered.
     fn writer(&self, context: &Context) -> Result<Box<dyn Writer>>;
+
+    /// Starts the courier of a sink that is not staged, unless its writer needs none.
+    fn courier(&self, _context: &Context) -> Result<Option<Box<dyn Courier>>> {
+        Ok(None)
+    }
+
+    /// Present if its committers can [release what was never stored](Committer::release_unstored).
+    fn rewriter(&self) -> Option<&dyn Rewriter> {
+        None
+    }
 }
 
 /// Finishes staging off the data path, and gives the bytes that [`Committer::release`] will get.
@@ -44,7 +66,7 @@ pub trait Writer: Send {
         0
     }
 
-    /// Hands over all since the last barrier, or `None` if nothing awaits release.
+    /// Hands over all since the last call, or `None` if nothing awaits release.
     fn stage(&mut self) -> Result<Option<Staging>>;
 }
 
@@ -54,6 +76,18 @@ pub trait Committer: Send {
     ///
     /// Checkpoint numbers only grow within one incarnation of a job.
     fn release(&mut self, checkpoint: u64, staged: Bytes) -> Result<()>;
+
+    /// Like [`Self::release`], for output of which the checkpoint holds only source positions.
+    ///
+    /// `held` is what the writer staged, and is absent in a recovery.
+    fn release_unstored(
+        &mut self,
+        _checkpoint: u64,
+        _held: Option<Bytes>,
+        _remake: Remake<'_>,
+    ) -> Result<()> {
+        Err(foreign_output())
+    }
 
     /// The rows of the last release that the destination refused for good, which no writer could
     /// have foreseen. They become dead letters.
@@ -65,4 +99,52 @@ pub trait Committer: Send {
     fn discard_abandoned(&mut self) -> Result<()> {
         Ok(())
     }
+}
+
+/// Sends one writer's output at once. It runs beside that writer, on another thread, and goes on
+/// while the coordinator is away.
+pub trait Courier: Send {
+    /// Sends what the writer has staged, in order, and returns once the destination has it all.
+    /// A row that the destination refuses for good goes to `refused`.
+    fn send(&mut self, parcels: &[Bytes], refused: &mut Vec<Rejection>) -> Result<()>;
+}
+
+/// Stages a checkpoint's output again from its source: the same rows as at first, in an order that
+/// may differ from theirs but is the same at every call.
+pub type Remake<'a> = &'a dyn Fn() -> Result<Bytes>;
+
+/// What the engine needs of a sink in order to [`Remake`] its output.
+pub trait Rewriter {
+    /// A writer for rows that a writer has accepted before. It asks the destination nothing.
+    fn rewrite(&self, context: &Context) -> Box<dyn Writer>;
+
+    /// Sums up what a writer has staged.
+    fn digest(&self, staged: &[u8]) -> Result<Digest>;
+}
+
+/// Tells whether two writers have staged the same rows, in whatever order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Digest {
+    /// How many there are.
+    pub rows: u64,
+    /// The sum of their checksums.
+    pub checksum: u64,
+}
+
+/// From the checksum of each row.
+impl FromIterator<u64> for Digest {
+    fn from_iter<I: IntoIterator<Item = u64>>(checksums: I) -> Self {
+        checksums.into_iter().fold(Self::default(), |sum, checksum| Self {
+            rows: sum.rows + 1,
+            checksum: sum.checksum.wrapping_add(checksum),
+        })
+    }
+}
+
+/// The fault of a committer that is handed what its own sink did not stage.
+pub fn foreign_output() -> Fault {
+    Fault::fatal(anyhow!(
+        "the checkpoint holds output of another kind of sink; put that sink back until the output \
+         is released, or make the step `sink: {{discard: {{}}}}` for one run to give it up"
+    ))
 }

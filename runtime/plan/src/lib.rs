@@ -109,7 +109,7 @@ fn plan(job: &Submission, surroundings: &Surroundings, bindings: Bindings) -> Re
     let checkpoints = checkpoints::of(spec, &bindings)?;
 
     let steps = expand(&spec.steps, &Composites::of(job)?, &regions, &bindings)?;
-    let mut builder = Builder::new(&regions, &surroundings.base, spec.on_error.unwrap_or_default());
+    let mut builder = Builder::new(&regions, &surroundings.base, spec);
     for Expanded { name, step, bindings, inputs, at } in &steps {
         builder.add(name, step, bindings, inputs, at)?;
     }

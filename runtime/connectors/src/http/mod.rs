@@ -2,7 +2,7 @@
 
 mod answer;
 mod body;
-mod committer;
+mod poster;
 mod sink;
 #[cfg(test)]
 mod tests;

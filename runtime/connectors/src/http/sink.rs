@@ -1,18 +1,17 @@
-//! Stages rows in checkpoints, for a committer to post.
+//! Stages rows, to be posted after their checkpoint or at once.
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use millrace_dataflow::{Committer, Context, Guarantee, Result, Sink, Writer, conceal};
+use millrace_dataflow::{Committer, Context, Courier, Guarantee, Result, Sink, Writer, conceal};
 use millrace_formats::{Credentials, Encoding, Secret, http_client};
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
 use super::IDEMPOTENCY_KEY;
 use super::body::Bodies;
-use super::committer::{Endpoint, HttpCommitter};
-use crate::message::Message;
-use crate::outbox::{Gate, Outbox};
+use super::poster::{Endpoint, Poster};
+use crate::outbox::{OpenGate, Outbox};
 use crate::{MessageShape, SettingError, Topic};
 
 /// The settings of an [`HttpSink`].
@@ -29,11 +28,12 @@ pub struct HttpSinkSettings {
     pub secret: Option<Secret>,
 }
 
-/// Posts rows to a URL. A crash during a release repeats that checkpoint's requests.
+/// Posts rows to a URL. A crash may repeat requests.
 pub struct HttpSink {
     endpoint: Endpoint,
     secret: Option<Secret>,
     shape: MessageShape,
+    is_staged: bool,
 }
 
 impl HttpSink {
@@ -50,7 +50,20 @@ impl HttpSink {
         headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static(bodies.content_type));
         let endpoint = Endpoint { url: parse_url(&url)?, headers, bodies };
         let shape = MessageShape::new(encoding, columns, Topic::Fixed(String::new()));
-        Ok(Self { endpoint, secret, shape })
+        Ok(Self { endpoint, secret, shape, is_staged: true })
+    }
+
+    /// Says whether output waits for its checkpoint, as it does by default.
+    pub fn with_staging(self, is_staged: bool) -> Self {
+        Self { is_staged, ..self }
+    }
+
+    fn poster(&self, context: &Context, writer: usize) -> Result<Box<Poster>> {
+        let credentials = Credentials::read(self.secret.as_ref())?;
+        // A server may quote the request that it refuses, and its answer goes into a dead letter.
+        credentials.authorization().iter().chain(&credentials.token).for_each(|it| conceal(it));
+        let client = http_client(&credentials)?;
+        Ok(Box::new(Poster::new(client, self.endpoint.clone(), context.clone(), writer)))
     }
 }
 
@@ -59,25 +72,27 @@ impl Sink for HttpSink {
         Guarantee::AtLeastOnce
     }
 
+    fn is_staged(&self) -> bool {
+        self.is_staged
+    }
+
+    /// Only reads the Secret: a webhook may act on any request, and a proxy may be the only way.
+    fn probe(&self) -> Result<()> {
+        http_client(&Credentials::read(self.secret.as_ref())?)?;
+        Ok(())
+    }
+
     fn committer(&self, context: &Context, writer: usize) -> Result<Box<dyn Committer>> {
-        let credentials = Credentials::read(self.secret.as_ref())?;
-        // A server may quote the request that it refuses, and its answer goes into a dead letter.
-        credentials.authorization().iter().chain(&credentials.token).for_each(|it| conceal(it));
-        let client = http_client(&credentials)?;
-        Ok(Box::new(HttpCommitter::new(client, self.endpoint.clone(), context.clone(), writer)))
+        Ok(self.poster(context, writer)?)
+    }
+
+    fn courier(&self, context: &Context) -> Result<Option<Box<dyn Courier>>> {
+        Ok(Some(self.poster(context, context.channel.index)?))
     }
 
     fn writer(&self, context: &Context) -> Result<Box<dyn Writer>> {
-        Ok(Box::new(Outbox::new(context, self.shape.clone(), Open)))
-    }
-}
-
-/// What a server would refuse cannot be known without asking it.
-struct Open;
-
-impl Gate for Open {
-    fn objection(&mut self, _: &Message<'_>) -> Result<Option<String>> {
-        Ok(None)
+        // What a server would refuse cannot be known without asking it.
+        Ok(Box::new(Outbox::new(context, self.shape.clone(), OpenGate)))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use millrace_dataflow::{Result, now};
+use millrace_dataflow::{Context, Result, now};
 use rdkafka::error::RDKafkaErrorCode;
 
 use super::client::{Client, unusable};
@@ -13,6 +13,7 @@ use super::rules::{Rulebook, Rules};
 use super::settings::topic_objection;
 use crate::message::Message;
 use crate::outbox::Gate;
+use crate::stall::persist;
 
 /// The most that the headers of a batch and of its only record add to a key and a value.
 const FRAMING_BYTES: usize = 100;
@@ -22,6 +23,7 @@ const HEADER_FRAMING_BYTES: usize = 10;
 const REMEMBER_FOR: Duration = Duration::from_secs(5);
 
 pub(super) struct KafkaGate {
+    context: Context,
     producer: ProducerRules,
     /// Says which topics exist, unless a missing one is for the brokers to create.
     directory: Option<Client>,
@@ -35,8 +37,9 @@ pub(super) struct KafkaGate {
 }
 
 impl KafkaGate {
-    pub fn new(cluster: &Cluster, directory: Option<Client>) -> Result<Self> {
+    pub fn new(cluster: &Cluster, context: &Context, directory: Option<Client>) -> Result<Self> {
         Ok(Self {
+            context: context.clone(),
             producer: ProducerRules {
                 max_bytes: cluster.property("message.max.bytes")?.parse()?,
                 compresses: cluster.compresses(),
@@ -55,7 +58,7 @@ impl KafkaGate {
             return Ok(self.producer.objection(message, rules));
         }
         if !self.known.contains_key(topic) {
-            self.known.insert(topic.to_owned(), self.look_up(topic)?);
+            self.known.insert(topic.to_owned(), persist(&self.context, || self.look_up(topic))?);
         }
         Ok(match &self.known[topic] {
             Ok(rules) => {

@@ -3,12 +3,15 @@
 mod client;
 mod cluster;
 mod committer;
+mod courier;
 mod cursor;
 mod gate;
 mod haul;
 mod listener;
+mod log;
 #[expect(unsafe_code, reason = "the rdkafka crate does not wrap librdkafka's batch calls")]
 mod native;
+mod producer;
 mod progress;
 mod reader;
 mod refusal;
@@ -27,6 +30,9 @@ use std::fmt;
 use std::time::Duration;
 
 pub use self::cluster::KafkaAccess;
+pub use self::committer::LogCommitter;
+pub use self::log::{Marker, TransactionalLog};
+pub use self::refusal::Refusal;
 pub use self::sink::KafkaSink;
 pub use self::source::{KafkaSource, KafkaSourceSettings, Start};
 

@@ -1,9 +1,5 @@
-//! The markers that say how much of a checkpoint's output Kafka has.
-//!
-//! A process cannot commit the transaction of one that died, nor learn how it ended. So each
-//! transaction also writes a marker, which is committed if and only if its messages are.
+//! The topic that holds the markers.
 
-use std::cmp::Ordering;
 use std::time::{Duration, Instant};
 
 use anyhow::Context as _;
@@ -12,48 +8,19 @@ use millrace_dataflow::{Fault, Progress, Result};
 use rdkafka::Offset;
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
 use rdkafka::error::RDKafkaErrorCode;
-use serde::{Deserialize, Serialize};
 
 use super::client::Client;
 use super::cluster::Cluster;
 use super::cursor::Cursor;
 use super::listener::Listener;
+use super::log::Marker;
 use super::native::Event;
-use super::refusal::Refusal;
 use super::{TIMEOUT, TopicPartition};
 
 /// Shared by all jobs. A marker's key is its writer's transactional id.
 pub(super) const TOPIC: &str = "millrace-progress";
 /// Markers keep to one partition, so that adding others cannot hide any.
 pub(super) const PARTITION: i32 = 0;
-
-/// The last output that a writer has committed.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Marker {
-    pub checkpoint: u64,
-    /// How many of that checkpoint's messages.
-    pub messages: usize,
-    /// The indices of those among them that were left out. Their dead letters are stored only after
-    /// the release, so a recovery has to make them again.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub refused: Vec<(usize, Refusal)>,
-}
-
-impl Marker {
-    /// The marker of a release that has not begun.
-    pub fn start_of(checkpoint: u64) -> Self {
-        Self { checkpoint, messages: 0, refused: Vec::new() }
-    }
-
-    /// Where the release of `checkpoint`, which has `total` messages, goes on.
-    pub fn resume(self, checkpoint: u64, total: usize) -> Self {
-        match self.checkpoint.cmp(&checkpoint) {
-            Ordering::Less => Self::start_of(checkpoint),
-            Ordering::Equal => self,
-            Ordering::Greater => Self { messages: total, ..Self::start_of(checkpoint) },
-        }
-    }
-}
 
 /// Why rows may not go to `topic`, if they may not.
 pub(super) fn objection(topic: &str) -> Option<String> {

@@ -1,20 +1,27 @@
-//! Stages messages in checkpoints, for a committer to write in transactions.
+//! Stages messages, for a committer to write in transactions or a courier to send at once.
 
-use millrace_dataflow::{Committer, Context, Guarantee, Result, Sink, Writer};
+use millrace_dataflow::{Committer, Context, Courier, Digest, Guarantee, Result, Rewriter};
+use millrace_dataflow::{Sink, Writer};
 
 use super::client::Client;
 use super::cluster::{Cluster, KafkaAccess};
-use super::committer::KafkaCommitter;
+use super::committer::LogCommitter;
+use super::courier::KafkaCourier;
 use super::gate::KafkaGate;
+use super::producer::Producers;
 use super::progress;
 use super::settings::topic_objection;
-use crate::outbox::Outbox;
-use crate::{MessageShape, SettingError, Topic};
+use super::transactions::Transactions;
+use crate::outbox::{OpenGate, Outbox, Staged};
+use crate::{Message, MessageShape, SettingError, Topic};
 
-/// Writes to Kafka exactly once, as seen by readers of committed messages.
+const AUTO_CREATE: &str = "allow.auto.create.topics";
+
+/// Writes to Kafka. With staging, readers of committed messages see each exactly once.
 pub struct KafkaSink {
     cluster: Cluster,
     shape: MessageShape,
+    is_staged: bool,
 }
 
 impl KafkaSink {
@@ -26,22 +33,42 @@ impl KafkaSink {
         {
             return Err(SettingError::new("topic", objection));
         }
-        Ok(Self { cluster, shape })
+        Ok(Self { cluster, shape, is_staged: true })
+    }
+
+    /// Says whether output waits for its checkpoint, as it does by default.
+    pub fn with_staging(self, is_staged: bool) -> Self {
+        Self { is_staged, ..self }
     }
 }
 
 impl Sink for KafkaSink {
     fn guarantee(&self) -> Guarantee {
-        Guarantee::ExactlyOnce
+        if self.is_staged { Guarantee::ExactlyOnce } else { Guarantee::AtLeastOnce }
+    }
+
+    fn is_staged(&self) -> bool {
+        self.is_staged
+    }
+
+    /// A topic that is missing is no objection, as the brokers may create it on demand.
+    fn probe(&self) -> Result<()> {
+        let topic = self.shape.topic.fixed().unwrap_or(progress::TOPIC);
+        Client::new(&self.cluster)?.look_up(topic).map(drop)
     }
 
     fn committer(&self, context: &Context, writer: usize) -> Result<Box<dyn Committer>> {
         progress::ensure_topic(&self.cluster)?;
-        Ok(Box::new(KafkaCommitter::take_over(&self.cluster, context, writer)?))
+        let log = Transactions::new(&self.cluster, context, writer)?;
+        Ok(Box::new(LogCommitter::take_over(log, context)?))
+    }
+
+    fn courier(&self, context: &Context) -> Result<Option<Box<dyn Courier>>> {
+        let topic = self.shape.topic.fixed().map(str::to_owned);
+        Ok(Some(Box::new(KafkaCourier::open(Producers::new(&self.cluster)?, topic, context)?)))
     }
 
     fn writer(&self, context: &Context) -> Result<Box<dyn Writer>> {
-        const AUTO_CREATE: &str = "allow.auto.create.topics";
         let is_chosen = self.cluster.sets(AUTO_CREATE);
         let may_create = self.cluster.property(AUTO_CREATE)? == "true";
         let directory = match &self.shape.topic {
@@ -55,7 +82,21 @@ impl Sink for KafkaSink {
             Topic::Column(_) if is_chosen && may_create => None,
             Topic::Column(_) => Some(Client::new(&self.cluster)?),
         };
-        let gate = KafkaGate::new(&self.cluster, directory)?;
+        let gate = KafkaGate::new(&self.cluster, context, directory)?;
         Ok(Box::new(Outbox::new(context, self.shape.clone(), gate)))
+    }
+
+    fn rewriter(&self) -> Option<&dyn Rewriter> {
+        Some(self)
+    }
+}
+
+impl Rewriter for KafkaSink {
+    fn rewrite(&self, context: &Context) -> Box<dyn Writer> {
+        Box::new(Outbox::new(context, self.shape.clone(), OpenGate))
+    }
+
+    fn digest(&self, staged: &[u8]) -> Result<Digest> {
+        Ok(Staged::read(staged)?.messages.iter().map(Message::checksum).collect())
     }
 }

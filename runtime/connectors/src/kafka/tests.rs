@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::cursor::Cursor;
 use super::gate::ProducerRules;
-use super::progress::Marker;
+use super::log::Marker;
 use super::refusal::Refusal;
 use super::rules::Rules;
 use super::settings::{check_brokers, check_properties, topic_objection};
@@ -96,9 +96,11 @@ fn a_finite_cursor_finishes_even_if_its_last_offset_is_a_gap() {
 
 #[test]
 fn a_marker_covers_earlier_checkpoints_and_part_of_its_own() {
-    let marker = Marker { checkpoint: 7, messages: 4, refused: vec![(2, Refusal::Size)] };
-    let resumed = [6, 7, 8].map(|checkpoint| marker.clone().resume(checkpoint, 10));
-    assert_eq!(resumed.map(|it| (it.messages, it.refused.len())), [(10, 0), (4, 1), (0, 0)]);
+    let marker =
+        Marker { checkpoint: 7, messages: 4, is_whole: false, refused: vec![(2, Refusal::Size)] };
+    let resumed = [6, 7, 8].map(|checkpoint| marker.clone().resume(checkpoint));
+    let resumed = resumed.map(|it| (it.is_whole, it.messages, it.refused.len()));
+    assert_eq!(resumed, [(true, 0, 0), (false, 4, 1), (false, 0, 0)]);
 }
 
 #[test]

@@ -1,15 +1,24 @@
 //! One connection that publishes, and waits for the broker to acknowledge.
 
-use std::sync::mpsc::{self, Receiver, Sender, TryRecvError};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, TryRecvError};
 use std::thread;
 
-use millrace_dataflow::{Rejection, Result};
+use millrace_dataflow::{Context, Fault, Rejection, Result};
 use rumqttc::QoS;
 
 use super::TIMEOUT;
 use super::broker::Broker;
 use super::link::{Event, Events, Offer, Requests, Role, Trouble, WINDOW};
 use crate::message::Message;
+use crate::stall::{NOTABLE_SILENCE, Stall};
+
+/// How far a connection came with some messages.
+pub(super) struct Published {
+    /// How many of the first the broker has finished with.
+    pub count: usize,
+    /// Why the connection ended, if it did.
+    pub loss: Option<Fault>,
+}
 
 pub(super) struct Publisher {
     broker: Broker,
@@ -17,7 +26,8 @@ pub(super) struct Publisher {
     events: Receiver<Result<Event, Trouble>>,
     /// Absent until the broker has accepted the connection.
     offer: Option<Offer>,
-    /// Whether a message was refused at QoS 2. The client never frees its place in the window.
+    /// Whether the connection has ended, or a message was refused at QoS 2. The client never frees
+    /// such a message's place in the window.
     is_spent: bool,
 }
 
@@ -32,7 +42,8 @@ impl Publisher {
 
         let broker = broker.clone();
         let mut publisher = Self { broker, requests, events, offer: None, is_spent: false };
-        if let Event::Connected(offer) = publisher.next_event()? {
+        let event = publisher.events.recv_timeout(TIMEOUT).unwrap_or(Err(Trouble::Silent));
+        if let Event::Connected(offer) = event.map_err(|trouble| publisher.fault(&trouble))? {
             publisher.offer = Some(offer);
         }
         Ok(publisher)
@@ -48,8 +59,7 @@ impl Publisher {
         !self.is_spent && matches!(self.events.try_recv(), Err(TryRecvError::Empty))
     }
 
-    /// Publishes the first messages, and tells how many once the broker has finished with them.
-    /// That is all, unless the connection is no longer usable.
+    /// Publishes messages until the broker has finished with all, or the connection is of no use.
     ///
     /// With `refused`, a message that the broker will never take goes there instead of failing all.
     pub fn publish(
@@ -57,7 +67,8 @@ impl Publisher {
         messages: &[Message<'_>],
         retain: bool,
         mut refused: Option<&mut Vec<Rejection>>,
-    ) -> Result<usize> {
+        context: &Context,
+    ) -> Result<Published> {
         let (qos, window) = (self.broker.qos, self.window());
         let (mut sent, mut answered, mut finished) = (0, 0, 0);
         loop {
@@ -69,9 +80,16 @@ impl Publisher {
                 sent += 1;
             }
             if finished == sent {
-                return Ok(sent);
+                return Ok(Published { count: sent, loss: None });
             }
-            match self.next_event()? {
+            let event = match self.next_event(context)? {
+                Ok(event) => event,
+                Err(trouble) => {
+                    self.is_spent = true;
+                    return Ok(Published { count: finished, loss: Some(self.fault(&trouble)) });
+                }
+            };
+            match event {
                 Event::Taken if qos == QoS::ExactlyOnce => answered += 1,
                 Event::Taken => (answered, finished) = (answered + 1, finished + 1),
                 Event::Completed => finished += 1,
@@ -98,9 +116,21 @@ impl Publisher {
         allowed.unwrap_or(WINDOW).clamp(1, WINDOW).into()
     }
 
-    fn next_event(&self) -> Result<Event> {
-        let event = self.events.recv_timeout(TIMEOUT).unwrap_or(Err(Trouble::Silent));
-        event.map_err(|trouble| self.broker.connection_fault(&trouble, self.offer.is_some()))
+    /// Waits for as long as the connection lasts, since a new one would repeat messages.
+    fn next_event(&self, context: &Context) -> Result<Result<Event, Trouble>> {
+        let mut stall = Stall::new(context);
+        loop {
+            match self.events.recv_timeout(NOTABLE_SILENCE) {
+                Ok(event) => return Ok(event),
+                Err(RecvTimeoutError::Disconnected) => return Ok(Err(Trouble::Silent)),
+                Err(RecvTimeoutError::Timeout) => stall.report(&self.fault(&Trouble::Silent)),
+            }
+            context.check_running()?;
+        }
+    }
+
+    fn fault(&self, trouble: &Trouble) -> Fault {
+        self.broker.connection_fault(trouble, self.offer.is_some())
     }
 }
 

@@ -46,6 +46,7 @@ pub(crate) struct Builder<'a> {
     regions: &'a Regions,
     base: &'a Path,
     on_error: spec::OnError,
+    delivery: spec::Delivery,
     nodes: Vec<DraftNode>,
     added: HashMap<String, AddedStep>,
 }
@@ -70,8 +71,10 @@ fn adder<T: ?Sized>(
 }
 
 impl<'a> Builder<'a> {
-    pub fn new(regions: &'a Regions, base: &'a Path, on_error: spec::OnError) -> Self {
-        Self { regions, base, on_error, nodes: Vec::new(), added: HashMap::new() }
+    pub fn new(regions: &'a Regions, base: &'a Path, job: &spec::StreamJobSpec) -> Self {
+        let (on_error, delivery) =
+            (job.on_error.unwrap_or_default(), job.delivery.unwrap_or_default());
+        Self { regions, base, on_error, delivery, nodes: Vec::new(), added: HashMap::new() }
     }
 
     /// Adds a step whose inputs have been added.
@@ -121,6 +124,7 @@ impl<'a> Builder<'a> {
                 spec::OnError::Reject => OnError::Divert,
                 spec::OnError::Fail => OnError::Fail,
             },
+            delivery: self.delivery,
             lineage: match &step.source {
                 Some(source) => Lineage::of_source(first_node, source),
                 None => Lineage::of_union(&streams),

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use arrow::datatypes::SchemaRef;
-use millrace_crds::Step;
+use millrace_crds::{Delivery, Step};
 use millrace_dataflow::{OnError, Port};
 use millrace_sql::{Expression, Scope};
 
@@ -20,6 +20,7 @@ pub(super) struct Site<'a> {
     pub at: &'a At,
     pub place: Place,
     pub on_error: OnError,
+    pub delivery: Delivery,
     /// Its inputs, and their columns if they are a union.
     pub streams: Vec<Stream>,
     pub schema: SchemaRef,

@@ -32,6 +32,12 @@ impl Sender {
 
     /// Queues copies of `messages` for `topic`, in order, each for the partition of its key.
     pub fn send(&mut self, topic: &str, messages: &[Message<'_>]) -> Result<(), Code> {
+        // A new handle asks for the topic's partitions at once.
+        if !self.topics.contains_key(topic) {
+            // SAFETY: `topics` is dropped before the producer.
+            let handle = unsafe { TopicHandle::new(self.producer.client().native_ptr(), topic) }?;
+            self.topics.insert(topic.to_owned(), handle);
+        }
         // The batch call knows neither headers nor timestamps.
         if messages.iter().all(|message| message.headers.is_empty() && message.millis.is_none()) {
             self.send_together(topic, messages)
@@ -59,13 +65,8 @@ impl Sender {
             .map_err(|(error, _)| error.rdkafka_error_code().unwrap_or(Code::Fail))
     }
 
-    fn send_together(&mut self, topic: &str, messages: &[Message<'_>]) -> Result<(), Code> {
+    fn send_together(&self, topic: &str, messages: &[Message<'_>]) -> Result<(), Code> {
         const BY_PARTITIONER: i32 = -1;
-        if !self.topics.contains_key(topic) {
-            // SAFETY: `topics` is dropped before the producer.
-            let handle = unsafe { TopicHandle::new(self.producer.client().native_ptr(), topic) }?;
-            self.topics.insert(topic.to_owned(), handle);
-        }
         let topic = self.topics[topic].0.as_ptr();
         let mut batch = Vec::from_iter(messages.iter().map(|message| sys::rd_kafka_message_t {
             err: NO_ERROR,

@@ -11,7 +11,7 @@ use millrace_state::PartitionState;
 use super::dead_letters::{DeadLetterLines, require_tolerated};
 use super::link::{Link, Role};
 use super::recovery::recover_sinks;
-use super::saver::{Cut, NodeCut, Saver};
+use super::saver::{Cut, NodeCut, Saver, SinkCut};
 use super::{in_operator, in_step};
 use crate::exchange::Message;
 use crate::protocol::{TaskId, TaskReport};
@@ -106,14 +106,19 @@ impl<'a> Chain<'a> {
             let mut segments = Vec::new();
             self.call(index, |operator, output| operator.checkpoint(output).map(|s| segments = s))?;
             let link = &mut self.links[index];
-            let staging = match &mut link.role {
-                Role::Sink(writer) => writer.stage().map_err(in_step(link.node))?,
+            let output = match &mut link.role {
+                Role::Sink(_, Some(dispatch)) => {
+                    Some(SinkCut::Sent(dispatch.ask_for_receipt(self.shared)?))
+                }
+                Role::Sink(writer, None) => {
+                    writer.stage().map_err(in_step(link.node))?.map(SinkCut::Staged)
+                }
                 Role::Source | Role::Operator(_) => None,
             };
             link.broadcast(&Message::Barrier(checkpoint))?;
             let (node, watermark, counts) =
                 (link.id, link.watermark, std::mem::take(&mut link.counts));
-            nodes.push(NodeCut { node, watermark, counts, segments, staging });
+            nodes.push(NodeCut { node, watermark, counts, segments, output });
         }
         (self.last_checkpoint, self.has_asked_for_barrier) = (checkpoint, false);
         let dead_letters = std::mem::take(&mut self.dead_letters);
@@ -174,10 +179,14 @@ impl<'a> Chain<'a> {
     fn wait_for_room(&mut self) -> Result<()> {
         let (mut staged, mut is_urgent) = (self.dead_letters.bytes(), false);
         for link in &self.links {
-            if let Role::Sink(writer) = &link.role {
-                staged += writer.staged_bytes();
-                is_urgent |= link.counts.rows > 0
-                    && self.shared.plan.regions[&link.node.region].is_low_latency;
+            match &link.role {
+                Role::Sink(_, Some(dispatch)) => staged += dispatch.refused_bytes(),
+                Role::Sink(writer, None) => {
+                    staged += writer.staged_bytes();
+                    is_urgent |= link.counts.rows > 0
+                        && self.shared.plan.regions[&link.node.region].is_low_latency;
+                }
+                Role::Source | Role::Operator(_) => {}
             }
         }
         let (is_full, passed) = (staged > MAX_STAGED_BYTES, self.last_checkpoint);
@@ -232,9 +241,14 @@ impl<'a> Chain<'a> {
             Role::Operator(_) => {
                 self.call_through(index, |operator, output| operator.process(inlet, batch, output))
             }
-            Role::Sink(writer) => {
+            Role::Sink(writer, dispatch) => {
                 let mut rejected = Vec::new();
                 writer.write(&batch, &mut rejected).map_err(in_step(link.node))?;
+                if let Some(dispatch) = dispatch
+                    && let Some(finish) = writer.stage().map_err(in_step(link.node))?
+                {
+                    dispatch.post(self.shared, finish().map_err(in_step(link.node))?)?;
+                }
                 link.counts.rows += (batch.len() - rejected.len()) as u64;
                 self.reject(index, &rejected)
             }

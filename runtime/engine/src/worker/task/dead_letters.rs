@@ -15,11 +15,19 @@ pub struct DeadLetterLines {
 
 impl DeadLetterLines {
     pub fn add(&mut self, node: &Node, rejected: &[Rejection]) -> Result<()> {
+        if rejected.is_empty() {
+            return Ok(());
+        }
         require_tolerated(node, rejected)?;
         let rows = Rejection::into_rows(&node.step, rejected);
         Encoding::rows(Format::Json, rows.schema())?.append_to_file(&rows, &mut self.json);
         self.rows += rejected.len() as u64;
         Ok(())
+    }
+
+    pub fn append(&mut self, more: Self) {
+        self.json.extend(more.json);
+        self.rows += more.rows;
     }
 
     pub fn bytes(&self) -> usize {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use millrace_dataflow::{Flow, Node, NodeId, Operator, Output, Port, Result, Time, Work, Writer};
 use millrace_state::Counts;
 
+use super::dispatch::Dispatch;
 use super::in_step;
 use super::recovery::restore_operator;
 use super::router::Router;
@@ -34,7 +35,8 @@ pub enum Role {
     /// Its rows are handed to the chain ready-made.
     Source,
     Operator(Box<dyn Operator>),
-    Sink(Box<dyn Writer>),
+    /// With a dispatch, its output does not wait for a checkpoint.
+    Sink(Box<dyn Writer>, Option<Dispatch>),
 }
 
 impl<'a> Link<'a> {
@@ -50,7 +52,12 @@ impl<'a> Link<'a> {
             Work::Operator(factory) => {
                 restore_operator(shared, node, &**factory, channel).map(Role::Operator)
             }
-            Work::Sink(sink) => sink.writer(&shared.context(node, channel)).map(Role::Sink),
+            Work::Sink(sink) => {
+                let spawn = || Dispatch::spawn(shared, id, sink.clone(), channel);
+                let dispatch = (!sink.is_staged()).then(spawn);
+                let writer = sink.writer(&shared.context(node, channel));
+                writer.map(|writer| Role::Sink(writer, dispatch))
+            }
         };
         let mut link = Self {
             id,
@@ -81,7 +88,7 @@ impl<'a> Link<'a> {
     pub fn operator(&self) -> Option<&dyn Operator> {
         match &self.role {
             Role::Operator(operator) => Some(&**operator),
-            Role::Source | Role::Sink(_) => None,
+            Role::Source | Role::Sink(..) => None,
         }
     }
 

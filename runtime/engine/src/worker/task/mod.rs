@@ -3,6 +3,7 @@
 
 mod chain;
 mod dead_letters;
+mod dispatch;
 mod inbox;
 mod lead;
 mod link;

@@ -69,7 +69,7 @@ pub fn recover_sinks(
             refused.add(node, &committer.take_refused())?;
         }
         committer.discard_abandoned().map_err(in_step(node))?;
-        if writer == channel {
+        if writer == channel && matches!(&node.work, Work::Sink(sink) if sink.is_staged()) {
             own.push((id, committer));
         }
     }

@@ -12,6 +12,7 @@ use millrace_state::{Blob, Bundle, Counts, PartitionState, Snapshot};
 use millrace_state::{StepState, StoredSegments, encode_segment};
 
 use super::dead_letters::DeadLetterLines;
+use super::dispatch::Receipt;
 use super::in_step;
 use crate::protocol::{Request, TaskId, TaskReport};
 use crate::worker::execution::Shared;
@@ -30,7 +31,15 @@ pub struct NodeCut {
     pub watermark: Time,
     pub counts: Counts,
     pub segments: Vec<Segment>,
-    pub staging: Option<Staging>,
+    pub output: Option<SinkCut>,
+}
+
+/// What a sink has taken since the barrier before.
+pub enum SinkCut {
+    /// It goes into the checkpoint.
+    Staged(Staging),
+    /// It is on its way, and the checkpoint has to wait for its arrival.
+    Sent(Receipt),
 }
 
 pub struct Saver {
@@ -85,7 +94,9 @@ impl Saver {
         let (mut snapshot, mut staged) = (Snapshot::default(), Vec::new());
         let earlier = std::mem::take(&mut self.stored);
 
-        for NodeCut { node: id, watermark, counts, segments, staging } in cut.nodes {
+        let mut dead_letters = cut.dead_letters;
+
+        for NodeCut { node: id, watermark, counts, segments, output: taken } in cut.nodes {
             let node = &shared.plan.nodes[id];
             let step = snapshot.steps.entry(node.step.clone());
             let step = step.or_insert_with(|| StepState { watermark, ..StepState::default() });
@@ -95,15 +106,21 @@ impl Saver {
                 step.segments
                     .push(StoredSegments { key_groups: owned(shared, node, channel), blobs });
             }
-            if let Some(finish) = staging {
-                let bytes = finish().map_err(in_step(node))?;
-                step.staged.insert(channel, output.add(bytes.clone()));
-                staged.push((id, bytes));
+            match taken {
+                Some(SinkCut::Staged(finish)) => {
+                    let bytes = finish().map_err(in_step(node))?;
+                    step.staged.insert(channel, output.add(bytes.clone()));
+                    staged.push((id, bytes));
+                }
+                Some(SinkCut::Sent(receipt)) => {
+                    dead_letters.append(shared.wait(receipt)?.map_err(|_| shared.abandon())?);
+                }
+                None => {}
             }
         }
         let head_step = snapshot.steps.entry(shared.plan.nodes[head].step.clone());
         head_step.and_modify(|step| step.partitions = cut.partitions);
-        snapshot.dead_letters.extend(cut.dead_letters.stage(&mut output));
+        snapshot.dead_letters.extend(dead_letters.stage(&mut output));
 
         write(shared, state)?;
         write(shared, output)?;

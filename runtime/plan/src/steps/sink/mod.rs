@@ -39,6 +39,7 @@ pub(super) fn add(site: &mut Site, sink: &spec::Sink, at: &At) -> Result<()> {
         Some(value) => vec![at.key("value").check(site.scope()?.expression(value))?],
         None => Expression::columns(&site.schema),
     };
+    let is_staged = site.delivery == spec::Delivery::ExactlyOnce;
     let mut parts = Parts { site, sink, at, columns };
     let connector: Arc<dyn Sink> = match kind {
         Kind::Print => Arc::new(PrintSink::new(parts.encoding(Destination::Messages(None))?)),
@@ -46,9 +47,9 @@ pub(super) fn add(site: &mut Site, sink: &spec::Sink, at: &At) -> Result<()> {
         Kind::File(file) => {
             Arc::new(file_sink::connector(parts.site, file, |to| parts.encoding(to), &kind_at)?)
         }
-        Kind::Kafka(kafka) => Arc::new(parts.kafka(kafka, &kind_at)?),
-        Kind::Mqtt(mqtt) => Arc::new(parts.mqtt(mqtt, &kind_at)?),
-        Kind::Http(http) => Arc::new(parts.http(http, &kind_at)?),
+        Kind::Kafka(kafka) => Arc::new(parts.kafka(kafka, &kind_at)?.with_staging(is_staged)),
+        Kind::Mqtt(mqtt) => Arc::new(parts.mqtt(mqtt, &kind_at)?.with_staging(is_staged)),
+        Kind::Http(http) => Arc::new(parts.http(http, &kind_at)?.with_staging(is_staged)),
     };
     let columns = parts.columns;
     let writing = Writing { connector, input: schema_of(&columns) };
