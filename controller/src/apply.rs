@@ -70,7 +70,8 @@ async fn make(
         Change::SetClaimOwners(owners) => {
             let patch = Patch::Merge(json!({"metadata": {"ownerReferences": owners}}));
             let claims = api::<PersistentVolumeClaim>(client, job);
-            claims.patch(&job.claim_name(), &PatchParams::default(), &patch).await?;
+            let name = job.storage().claim().unwrap_or_default();
+            claims.patch(name, &PatchParams::default(), &patch).await?;
         }
         Change::ApplyService(service) => drop(server_side(client, job, &**service).await?),
         Change::ApplyDeployment(deployment) => {
@@ -88,7 +89,7 @@ fn describe(job: &Job, change: &Change) -> String {
     match change {
         Change::CreateToken => format!("create the Secret {}", job.names.token()),
         Change::ApplyClaim(claim) => format!("apply the claim {}", claim.name_any()),
-        Change::SetClaimOwners(_) => format!("apply onDelete to the claim {}", job.claim_name()),
+        Change::SetClaimOwners(_) => format!("apply onDelete to {}", job.storage().place()),
         Change::ApplyService(service) => format!("apply the Service {}", service.name_any()),
         Change::ApplyDeployment(wanted) => format!("apply the Deployment {}", wanted.name_any()),
         Change::DeleteDeployment(name) => format!("delete the Deployment {name}"),

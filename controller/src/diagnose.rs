@@ -5,28 +5,28 @@ use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
 use kube::ResourceExt;
 use millrace_crds::labels;
 
-use crate::children::{Role, placement_of};
-use crate::job::{Job, owns};
+use crate::children::{self, Role, placement_of};
+use crate::job::Job;
 use crate::observe::{Observed, is_in_phase};
 use crate::reason::{Finding, Reason};
 
-/// The first thing that keeps a pod of the job from running.
-pub fn diagnose(job: &Job, observed: &Observed) -> Option<Finding> {
-    let pods = || observed.pods.iter().filter(|pod| pod.metadata.deletion_timestamp.is_none());
-    let mut ours = observed.deployments.values().filter(|found| owns(&job.stored, *found));
-    ours.find_map(refused_pod)
+/// The first thing that keeps a pod of the job from running. A lack of memory says more than the
+/// crashes that it causes, but less than why the pods that are to mend it do not come.
+pub fn diagnose(job: &Job, observed: &Observed, out_of_memory: Option<Finding>) -> Option<Finding> {
+    let pods = || observed.live_pods();
+    (observed.ours(job).find_map(refused_pod))
         .or_else(|| pods().find_map(|pod| unschedulable(job, observed, pod)))
+        .or(out_of_memory)
         .or_else(|| pods().find_map(failing))
         .or_else(|| pods().find_map(|pod| failed_mount(observed, pod)))
         .or_else(|| unbound_claim(observed))
 }
 
-/// Whether all the pods that a Deployment asks for are ready, and no others are left.
-pub fn rolled_out(deployment: &Deployment) -> bool {
-    let (Some(spec), Some(status)) = (&deployment.spec, &deployment.status) else { return false };
-    let counts = [status.replicas, status.updated_replicas, status.ready_replicas];
-    status.observed_generation == deployment.metadata.generation
-        && counts.iter().all(|count| count.unwrap_or(0) == spec.replicas.unwrap_or(1))
+/// Why the pods of a Deployment's newest template do not start, if waiting will hardly help.
+pub fn cannot_start(job: &Job, observed: &Observed, deployment: &Deployment) -> Option<Finding> {
+    let mut pods = observed.live_pods().filter(|pod| children::is_made_by(pod, deployment));
+    refused_pod(deployment)
+        .or_else(|| pods.find_map(|pod| unschedulable(job, observed, pod).or_else(|| failing(pod))))
 }
 
 /// A quota or an admission policy.
@@ -50,7 +50,7 @@ fn unschedulable(job: &Job, observed: &Observed, pod: &Pod) -> Option<Finding> {
         Some(region) => (Role::Worker { region }, format!("a worker of the region {region}")),
         None => (Role::Coordinator, "the coordinator".to_owned()),
     };
-    let tags = placement_of(job, role)
+    let tags = placement_of(&job.shape.pods, role)
         .iter()
         .flat_map(|it| &it.tags)
         .map(|tag| {

@@ -4,14 +4,17 @@ use kube::runtime::events::{Event, EventType};
 use millrace_crds::{Phase, StreamJobStatus};
 
 use crate::reason::Reason;
+use crate::storage::folder_of;
 
 /// The API server refuses a longer note.
 const MAX_NOTE_BYTES: usize = 1024;
 
 /// These last until the user acts. The others come and go in every start and rescale.
-const WARNINGS: [Reason; 8] = [
+const WARNINGS: [Reason; 10] = [
     Reason::InvalidSpec,
     Reason::SpecRefused,
+    Reason::EditFailing,
+    Reason::OutOfMemory,
     Reason::ConfigMapMissing,
     Reason::NameTaken,
     Reason::ClaimInUse,
@@ -20,7 +23,7 @@ const WARNINGS: [Reason; 8] = [
     Reason::Failed,
 ];
 
-pub fn between(before: &StreamJobStatus, after: &StreamJobStatus) -> Vec<Event> {
+pub fn between(job: &str, before: &StreamJobStatus, after: &StreamJobStatus) -> Vec<Event> {
     let mut events = Vec::new();
     if before.phase != after.phase {
         match after.phase {
@@ -29,6 +32,9 @@ pub fn between(before: &StreamJobStatus, after: &StreamJobStatus) -> Vec<Event> 
             }
             Phase::Completed => {
                 events.push(event(EventType::Normal, "Completed", "the job is done"));
+            }
+            Phase::Suspended => {
+                events.push(event(EventType::Normal, "Suspended", "the job has stopped"));
             }
             Phase::Pending | Phase::Failed => {}
         }
@@ -49,10 +55,35 @@ pub fn between(before: &StreamJobStatus, after: &StreamJobStatus) -> Vec<Event> 
         }
     }
     if before.dead_letters == 0 && after.dead_letters > 0 {
-        let note = "rows could not be processed; in the coordinator's pod, \
-                    `millrace rejected --state /var/lib/millrace` prints them";
-        events.push(event(EventType::Warning, "DeadLetters", note));
+        let note = format!(
+            "rows could not be processed; in the coordinator's pod, `millrace rejected --state {}` \
+             prints them, with the store's URL if it has one",
+            folder_of(job)
+        );
+        events.push(event(EventType::Warning, "DeadLetters", &note));
     }
+    if let Some(last) = after.last_savepoint.as_ref()
+        && before.last_savepoint.as_ref() != Some(last)
+    {
+        let note = |outcome: &str| format!("the savepoint {} {outcome}", last.name);
+        events.push(match &last.failure {
+            None => event(EventType::Normal, "SavepointTaken", &note("has been taken")),
+            Some(why) => {
+                event(EventType::Warning, "SavepointFailed", &note(&format!("failed: {why}")))
+            }
+        });
+    }
+    if let Some(savepoint) = after.restored_from.as_ref()
+        && before.restored_from.as_ref() != Some(savepoint)
+    {
+        let note = format!("the job goes on from the savepoint {savepoint}");
+        events.push(event(EventType::Normal, "Restored", &note));
+    }
+    // A count that grows is no news.
+    let gist = |notice: &String| notice.replace(|it: char| it.is_ascii_digit(), "");
+    let known: Vec<_> = before.notices.iter().map(gist).collect();
+    let news = after.notices.iter().filter(|notice| !known.contains(&gist(notice)));
+    events.extend(news.map(|notice| event(EventType::Warning, "Notice", notice)));
     events
 }
 

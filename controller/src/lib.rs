@@ -3,9 +3,9 @@
 //! Each job is reconciled in rounds, and only the first and third part of a round do I/O:
 //!
 //! ```text
-//! observe ──▶ decide ──▶ apply ──▶ status, events
-//! children,   changes to          what to tell
-//! report      the children        the user
+//! observe ──▶ course, decide ──▶ apply ──▶ status, events
+//! children,   which version, and          what to tell
+//! report      changes to the children     the user
 //! ```
 //!
 //! Steps and widths reach a job through its coordinator, never through a pod template, so
@@ -13,18 +13,26 @@
 
 mod apply;
 mod children;
+mod course;
 mod decide;
 mod diagnose;
 mod events;
 mod job;
 mod load;
+mod memory;
 mod names;
 mod observe;
+mod order;
+mod out_of_memory;
 mod pod_template;
+mod progress;
 mod reason;
 mod reconcile;
-mod remount;
+mod rollout;
+mod savepoint;
+mod shape;
 mod status;
+mod storage;
 #[cfg(test)]
 mod tests;
 
@@ -36,13 +44,15 @@ use kube::runtime::controller::{Controller, Error};
 use kube::runtime::watcher::Config;
 use kube::{Api, Client};
 use millrace_crds::labels;
+use serde::{Deserialize, Serialize};
 
 pub use crate::children::POD_BASE;
 use crate::job::StoredJob;
 use crate::reconcile::Context;
+pub use crate::savepoint::savepoint;
 
 /// What the pods of jobs inherit from the operator's installation.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
     /// The image of jobs that name none.
     pub image: String,

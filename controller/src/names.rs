@@ -14,10 +14,10 @@ const MAX_JOB: usize = MAX_LABEL - COORDINATOR_SUFFIX.len();
 pub struct Names(String);
 
 impl Names {
-    /// Takes a name that the API server has accepted for a StreamJob.
     pub fn new(job: &str) -> Result<Self, String> {
         let starts_with_letter = job.starts_with(|first: char| first.is_ascii_lowercase());
-        if starts_with_letter && !job.contains('.') && job.len() <= MAX_JOB {
+        let is_label = job.chars().all(|it| matches!(it, 'a'..='z' | '0'..='9' | '-'));
+        if starts_with_letter && is_label && job.len() <= MAX_JOB {
             return Ok(Self(job.to_owned()));
         }
         Err(format!(
@@ -33,6 +33,11 @@ impl Names {
     /// The coordinator's Deployment and Service.
     pub fn coordinator(&self) -> String {
         format!("{}{COORDINATOR_SUFFIX}", self.0)
+    }
+
+    /// The Deployment that tries out a coordinator's new pod.
+    pub fn trial(&self) -> String {
+        format!("{}-trial", self.0)
     }
 
     pub fn token(&self) -> String {

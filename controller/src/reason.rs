@@ -3,22 +3,26 @@
 use std::fmt;
 
 use millrace_crds::StreamJobStatus;
+use serde::{Deserialize, Serialize};
 
 /// The type of the one condition.
 pub const READY: &str = "Ready";
 
 /// The reasons of the condition `Ready`. Scripts match on these names.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Reason {
     Running,
     Starting,
     Updating,
     Recovering,
     Paused,
+    Suspending,
+    Suspended,
     Completed,
     Failed,
     InvalidSpec,
     SpecRefused,
+    EditFailing,
     ConfigMapMissing,
     MountFailed,
     NameTaken,
@@ -27,6 +31,7 @@ pub enum Reason {
     ApplyFailed,
     Unschedulable,
     PodFailing,
+    OutOfMemory,
     CoordinatorUnreachable,
 }
 
@@ -49,7 +54,7 @@ impl fmt::Display for Reason {
 }
 
 /// A reason, and the same in words.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Finding {
     pub reason: Reason,
     pub message: String,

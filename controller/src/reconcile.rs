@@ -3,24 +3,23 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use k8s_openapi::api::apps::v1::Deployment;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
-use kube::api::{ListParams, Patch, PatchParams};
+use kube::api::{Patch, PatchParams};
 use kube::runtime::controller::Action;
 use kube::runtime::events::Recorder;
 use kube::runtime::reflector::Store;
 use kube::{Api, Client, Resource, ResourceExt};
-use millrace_crds::{Phase, StreamJobStatus, labels};
+use millrace_crds::{Phase, StreamJobStatus};
 use serde_json::json;
 
 use crate::apply::{MANAGER, apply};
+use crate::course::Course;
 use crate::decide::decide;
-use crate::job::{StoredJob, owns};
+use crate::job::StoredJob;
 use crate::load::load;
 use crate::observe::observe;
 use crate::reason::Reason;
-use crate::{Settings, events, status};
+use crate::{Settings, events, order, status};
 
 /// Nothing tells the controller of a change inside a job, so it asks.
 const POLL_CHANGING: Duration = Duration::from_secs(1);
@@ -37,39 +36,35 @@ pub async fn round(stored: Arc<StoredJob>, context: Arc<Context>) -> kube::Resul
         return Ok(Action::await_change());
     }
     let client = &context.client;
-    let job = match load(client, &stored).await? {
+    let job = match load(&context, &stored).await? {
         Ok(job) => job,
         Err(finding) => {
-            let started = has_deployments(client, &stored).await?;
-            let status = status::of_invalid(&stored, finding, started, Time(Timestamp::now()));
+            let status = status::of_invalid(&stored, finding, Timestamp::now());
             publish(client, &stored, &status).await?;
             // The remedy may be an edit of a ConfigMap.
             return Ok(Action::requeue(POLL_SETTLED));
         }
     };
     let mut observed = observe(client, &job, || context.jobs.state()).await?;
-    let decision = decide(&job, &observed, &context.settings);
+    observed.answer = order::submit(&job, &observed).await;
+    let now = Timestamp::now();
+    let course = Course::of(&job, &observed, now);
+    let decision = decide(&job, &observed, &course);
     let shortfall = apply(client, &job, decision, &mut observed).await;
-    let status = status::of(&job, &observed, shortfall, Time(Timestamp::now()));
+    let status = status::of(&job, &observed, &course, shortfall, now);
     publish(client, &stored, &status).await?;
 
-    let settled = Reason::Running.message_in(&status).is_some()
-        || matches!(status.phase, Phase::Completed | Phase::Failed);
-    Ok(Action::requeue(if settled { POLL_SETTLED } else { POLL_CHANGING }))
+    let at_rest = [Reason::Running, Reason::Completed, Reason::Suspended, Reason::Failed];
+    let is_settled = at_rest.iter().any(|reason| reason.message_in(&status).is_some())
+        || (job.version.is_err() && status.phase != Phase::Pending);
+    let is_awaited = order::savepoint(&job).is_some();
+    Ok(Action::requeue(if is_settled && !is_awaited { POLL_SETTLED } else { POLL_CHANGING }))
 }
 
 #[expect(clippy::needless_pass_by_value, reason = "kube's signature")]
 pub fn retry(stored: Arc<StoredJob>, error: &kube::Error, _: Arc<Context>) -> Action {
     tracing::warn!(namespace = stored.namespace(), job = stored.name_any(), %error, "will retry");
     Action::requeue(POLL_SETTLED)
-}
-
-async fn has_deployments(client: &Client, stored: &StoredJob) -> kube::Result<bool> {
-    let api =
-        Api::<Deployment>::namespaced(client.clone(), &stored.namespace().unwrap_or_default());
-    // An invalid name may be no valid label value, and so cannot be selected on.
-    let of_any_job = api.list_metadata(&ListParams::default().labels(labels::JOB)).await?;
-    Ok(of_any_job.iter().any(|deployment| owns(stored, deployment)))
 }
 
 /// Writes `status`, and the Events that follow from it, if it has changed.
@@ -98,7 +93,7 @@ async fn publish(
         }
         written => written?,
     };
-    for event in events::between(&before, status) {
+    for event in events::between(&name, &before, status) {
         tracing::info!(namespace, job = name, note = event.note, "{}", event.reason);
         // One recorder for all would fold Events of one reason into the note of the first.
         let recorder = Recorder::new(client.clone(), MANAGER.into());

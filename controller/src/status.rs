@@ -1,64 +1,99 @@
 //! Works out a job's status.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
-use millrace_crds::{MAIN_REGION, Phase, RegionStatus, StreamJobStatus, labels};
-use millrace_engine::Activity;
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
+use millrace_crds::{MAIN_REGION, Phase, RegionStatus, SavepointStatus, StreamJobStatus, labels};
+use millrace_engine::{Activity, JobReport};
 
 use crate::apply::Shortfall;
-use crate::decide::{Verdict, verdict};
-use crate::diagnose::{diagnose, rolled_out};
-use crate::job::{Job, StoredJob, count};
+use crate::course::{Course, Stage, is_edited};
+use crate::job::{Job, StoredJob, Version, count};
 use crate::observe::Observed;
 use crate::reason::{Finding, READY, Reason};
-use crate::remount;
+use crate::{order, out_of_memory, progress};
 
-/// The status of a job whose spec is valid.
-pub fn of(job: &Job, observed: &Observed, shortfall: Shortfall, now: Time) -> StreamJobStatus {
+/// The store may hold any number.
+const MAX_SAVEPOINTS: usize = 100;
+
+/// The status of a job that has had a valid spec.
+pub fn of(
+    job: &Job,
+    observed: &Observed,
+    course: &Course,
+    shortfall: Shortfall,
+    now: Timestamp,
+) -> StreamJobStatus {
     let before = job.stored.status();
-    let verdict = verdict(job, observed);
-    let report = observed.report();
-    let finding = match &verdict {
-        Some(Verdict::Completed) => {
-            Reason::Completed.because("all input has been read and all output written")
-        }
-        Some(Verdict::Refused(why)) => Reason::SpecRefused.because(why),
-        None => shortfall.obstacles.into_iter().next().unwrap_or_else(|| progress(job, observed)),
-    };
     let mut status = StreamJobStatus {
-        phase: phase(job, observed, verdict.as_ref(), &before),
+        phase: phase(job, observed, course, before.phase),
         observed_generation: Some(job.generation()),
-        conditions: vec![ready(&job.stored, finding, now)],
-        notices: shortfall.notices,
+        regions: regions(job, observed, course, &before.regions),
+        last_good: Some(serde_json::to_string(&course.memory).expect("memory is plain data")),
         ..before
     };
-    if let Some(report) = report {
-        status.dead_letters = i64::try_from(report.dead_letters).unwrap_or(i64::MAX);
-        status.notices.extend_from_slice(&report.notices);
+    let asked_for = job.stored.annotations().get(labels::SAVEPOINT);
+    status.last_savepoint.take_if(|last| Some(&last.name) != asked_for);
+    if let Some(report) = observed.report() {
+        take_in(job, report, &mut status);
     }
-    if !matches!(verdict, Some(Verdict::Refused(_))) {
-        status.connectors.clone_from(&job.connectors);
-        status.regions = regions(job, observed);
-        describe_scale(job, &mut status);
+    let mut notices = shortfall.notices;
+    if let (Ok(version), None) = (&job.version, &course.refusal) {
+        status.connectors.clone_from(&version.connectors);
+        status.selector = Some(selector(job, version, &mut notices));
     }
+    let is_selected = |region: &&RegionStatus| status.selector == Some(select(job, &region.name));
+    status.width = status.regions.iter().find(is_selected).map_or(0, |region| region.workers);
+
+    let kill = out_of_memory::find(observed, &status.regions, now);
+    let health = progress::of(job, observed, course, status.phase, kill.as_ref());
+    let finding = match (course.refusal.clone(), course.stage) {
+        (Some(refusal), _) => refusal,
+        (None, Stage::Completed) => health.clone(),
+        (None, _) => shortfall.obstacles.into_iter().next().unwrap_or_else(|| health.clone()),
+    };
+    // A bad edit must not hide what ails the version that runs on.
+    let ailments = [Reason::Failed, Reason::Paused, Reason::Recovering];
+    if finding != health && ailments.contains(&health.reason) {
+        notices.push(health.message);
+    }
+    notices.extend(kill.filter(|_| finding.reason != Reason::OutOfMemory).map(|it| it.message));
+    notices.retain(|notice| !status.notices.contains(notice));
+    status.notices.extend(notices);
+    status.conditions = vec![ready(&job.stored, finding, now)];
     status
 }
 
-/// The status of a job that cannot be planned. What it has `started` goes on as it was.
-pub fn of_invalid(stored: &StoredJob, why: Finding, started: bool, now: Time) -> StreamJobStatus {
-    let before = stored.status();
+/// The status of a job that has never had a valid spec, and so has no pods.
+pub fn of_invalid(stored: &StoredJob, why: Finding, now: Timestamp) -> StreamJobStatus {
     StreamJobStatus {
-        phase: match why.reason {
-            _ if started => before.phase,
-            Reason::ConfigMapMissing => Phase::Pending,
-            _ => Phase::Failed,
-        },
+        phase: if why.reason == Reason::ConfigMapMissing { Phase::Pending } else { Phase::Failed },
         observed_generation: stored.metadata.generation,
         conditions: vec![ready(stored, why, now)],
-        ..before
+        ..stored.status()
     }
 }
 
-fn ready(stored: &StoredJob, finding: Finding, now: Time) -> Condition {
+/// What is taken from a report stays while the coordinator is away.
+fn take_in(job: &Job, report: &JobReport, status: &mut StreamJobStatus) {
+    status.notices.clone_from(&report.notices);
+    if let Some(name) = order::savepoint(job) {
+        let is_taken = report.savepoints.iter().any(|it| it == name);
+        let failure = report.savepoint_failure.clone().filter(|_| !is_taken);
+        if is_taken || failure.is_some() {
+            status.last_savepoint = Some(SavepointStatus { name: name.to_owned(), failure });
+        }
+    }
+    // One that has not read its store knows nothing of it.
+    if report.checkpoint > 0 {
+        let surplus = report.savepoints.len().saturating_sub(MAX_SAVEPOINTS);
+        status.savepoints = report.savepoints[surplus..].to_vec();
+        status.restored_from.clone_from(&report.restored_from);
+        status.dead_letters = i64::try_from(report.dead_letters).unwrap_or(i64::MAX);
+    }
+}
+
+fn ready(stored: &StoredJob, finding: Finding, now: Timestamp) -> Condition {
     let status = if finding.reason == Reason::Running { "True" } else { "False" };
     let mut earlier = stored.status().conditions.into_iter();
     let unchanged = earlier.find(|it| it.type_ == READY && it.status == status);
@@ -68,90 +103,58 @@ fn ready(stored: &StoredJob, finding: Finding, now: Time) -> Condition {
         reason: finding.reason.to_string(),
         message: finding.message,
         observed_generation: stored.metadata.generation,
-        last_transition_time: unchanged.map_or(now, |it| it.last_transition_time),
+        last_transition_time: unchanged.map_or(Time(now), |it| it.last_transition_time),
     }
 }
 
-fn phase(
-    job: &Job,
-    observed: &Observed,
-    verdict: Option<&Verdict>,
-    before: &StreamJobStatus,
-) -> Phase {
-    let edited = before.observed_generation != Some(job.generation());
-    match (verdict, observed.report().map(|report| &report.activity)) {
-        (Some(Verdict::Completed), _) | (Some(_), Some(Activity::Completed)) => Phase::Completed,
+fn phase(job: &Job, observed: &Observed, course: &Course, before: Phase) -> Phase {
+    match (course.stage, observed.report().map(|report| &report.activity)) {
+        (Stage::Suspended, _) if observed.live_pods().next().is_none() => Phase::Suspended,
+        (Stage::Suspended | Stage::Suspending, _) => before,
+        (Stage::Completed, _) => Phase::Completed,
         (_, Some(Activity::Failed(_))) => Phase::Failed,
         (_, Some(Activity::Running | Activity::Paused(_))) => Phase::Running,
         // A job stays Running through a rescale or a recovery.
-        _ if before.phase == Phase::Running => Phase::Running,
-        (_, None) if !edited => before.phase,
+        _ if before == Phase::Running => Phase::Running,
+        (_, None) if !is_edited(job) => before,
         _ => Phase::Pending,
     }
 }
 
-/// How far a job has come when nothing that the controller does is held up.
-fn progress(job: &Job, observed: &Observed) -> Finding {
-    let report = match &observed.answer {
-        Some(Ok(report)) => report,
-        Some(Err(error)) => {
-            let unreachable = || Reason::CoordinatorUnreachable.because(error);
-            return diagnose(job, observed).unwrap_or_else(unreachable);
-        }
-        None if remount::is_pending(job, observed) => {
-            let updating = || Reason::Updating.because("pods are being replaced to mount folders");
-            return diagnose(job, observed).unwrap_or_else(updating);
-        }
-        None => {
-            let starting = || Reason::Starting.because("waiting for the coordinator's pod");
-            return diagnose(job, observed).unwrap_or_else(starting);
-        }
-    };
-    let waiting = match &report.activity {
-        Activity::Failed(fault) => return Reason::Failed.because(fault),
-        Activity::Paused(cause) => return Reason::Paused.because(cause),
-        Activity::Recovering(fault) => Reason::Recovering.because(fault),
-        Activity::Starting => {
-            Reason::Starting.because("waiting for workers and a first checkpoint")
-        }
-        _ if report.generation != Some(job.generation()) => {
-            Reason::Updating.because("switching to the edited spec")
-        }
-        _ if !report.full_width => {
-            Reason::Updating.because("waiting for a worker for each channel")
-        }
-        _ if !all_rolled_out(job, observed) => Reason::Updating.because("pods are being replaced"),
-        _ => return Reason::Running.because("running at full width"),
-    };
-    diagnose(job, observed).unwrap_or(waiting)
-}
-
-/// The coordinator cannot tell a worker of an old image or placement from a new one.
-fn all_rolled_out(job: &Job, observed: &Observed) -> bool {
-    let workers = job.widths.keys().map(|region| job.names.workers(region));
-    let mut names = workers.chain([job.names.coordinator()]);
-    names.all(|name| observed.deployment(job, &name).is_some_and(rolled_out))
-}
-
-fn regions(job: &Job, observed: &Observed) -> Vec<RegionStatus> {
+fn regions(
+    job: &Job,
+    observed: &Observed,
+    course: &Course,
+    before: &[RegionStatus],
+) -> Vec<RegionStatus> {
+    let report = observed.report();
     let region = |(name, &width): (&String, &i32)| {
-        let workers = observed.report().and_then(|report| report.workers.get(name));
-        RegionStatus { name: name.clone(), width, workers: workers.copied().map_or(0, count) }
+        let workers = report.and_then(|report| report.workers.get(name));
+        let bytes = report.and_then(|report| report.state_bytes.get(name));
+        let earlier = before.iter().find(|it| it.name == *name).map(|it| it.state_mebibytes);
+        let state = bytes.and_then(|bytes| i64::try_from(bytes.div_ceil(1 << 20)).ok());
+        RegionStatus {
+            name: name.clone(),
+            width,
+            workers: workers.copied().map_or(0, count),
+            state_mebibytes: state.or(earlier).unwrap_or(0),
+        }
     };
-    job.widths.iter().map(region).collect()
+    let shape = if course.refusal.is_some() { &course.memory.good } else { &job.shape };
+    shape.widths.iter().map(region).collect()
 }
 
 /// An autoscaler takes `spec.width` for the number of the selected pods. So just one of the
 /// regions that follow it is selected: `main`, or else the first.
-fn describe_scale(job: &Job, status: &mut StreamJobStatus) {
-    let has_own_width = |name| job.spec.regions.get(name).is_some_and(|it| it.width.is_some());
-    let followers = status.regions.iter().filter(|region| !has_own_width(&region.name));
-    let scaled = followers.min_by_key(|region| region.name != MAIN_REGION);
-    let region = scaled.map_or(MAIN_REGION, |region| &region.name);
-    status.selector =
-        Some(format!("{}={},{}={region}", labels::JOB, job.names.job(), labels::REGION));
-    status.width = scaled.map_or(0, |region| region.workers);
-    if scaled.is_none() && job.spec.width != 1 {
-        status.notices.push("spec.width has no effect, as every region names its own".into());
+fn selector(job: &Job, version: &Version, notices: &mut Vec<String>) -> String {
+    let followers = job.shape.widths.keys().filter(|name| !version.own_widths.contains(*name));
+    let scaled = followers.min_by_key(|name| *name != MAIN_REGION);
+    if scaled.is_none() && version.width != 1 {
+        notices.push("spec.width has no effect, as every region names its own".into());
     }
+    select(job, scaled.map_or(MAIN_REGION, |name| name))
+}
+
+fn select(job: &Job, region: &str) -> String {
+    format!("{}={},{}={region}", labels::JOB, job.names.job(), labels::REGION)
 }

@@ -36,7 +36,7 @@ pub struct Checkpoint {
     pub reset: BTreeMap<String, AnyValue>,
 }
 
-/// A persistent volume that only the job's coordinator mounts.
+/// A persistent volume for the job's store.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Volume {
@@ -46,14 +46,16 @@ pub struct Volume {
     /// The storage class. The default is the cluster's.
     pub storage_class_name: Option<String>,
 
-    /// The claim's access mode. The default, `ReadWriteOnce`, is enough at any width.
+    /// The claim's access mode. The default, `ReadWriteOnce`, is enough at any width. With
+    /// `ReadWriteMany`, workers mount it too and a second coordinator stands by.
     pub access_mode: Option<AccessMode>,
 
     /// An existing claim to use instead of making one. It is never deleted.
     pub claim_name: Option<String>,
 
-    /// What becomes of the claim when the job is deleted. With `Retain`, the default, applying
-    /// the job again resumes it.
+    /// What becomes of the claim when the job is deleted. With `Retain`, applying the job again
+    /// resumes it. That is the default, unless the job has completed and has neither dead letters
+    /// nor savepoints.
     pub on_delete: Option<OnDelete>,
 }
 
@@ -68,10 +70,9 @@ pub enum AccessMode {
 }
 
 /// What becomes of a claim when its job is deleted.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[expect(missing_docs, reason = "a CRD cannot describe the single values of an enum")]
 pub enum OnDelete {
-    #[default]
     Retain,
     Delete,
 }

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any
 
 import pytest
 import yaml
@@ -11,19 +10,20 @@ from support.brokers import Kafka, Mosquitto
 from support.cluster import (
     CHART,
     RELEASE,
+    TICKS,
     Cluster,
     CommandFailed,
     Object,
+    claims_of,
     eventually,
     execute,
+    job,
+    message_of,
     name_of,
+    nodes_of,
 )
 from support.program import ROOT, Millrace
 
-TICKS = [
-    {"name": "ticks", "source": {"generate": {"every": "100ms"}}},
-    {"name": "out", "sink": {"discard": {}}},
-]
 PRINT = {"name": "out", "sink": {"print": {}}}
 
 
@@ -34,36 +34,11 @@ def broker(installation: Cluster) -> Iterator[Mosquitto]:
         yield mosquitto
 
 
-def job(name: str, **spec: Any) -> Object:
-    kind = {"apiVersion": "millrace.dev/v1alpha1", "kind": "StreamJob"}
-    return kind | {"metadata": {"name": name}, "spec": {"steps": TICKS} | spec}
-
-
 def example(path: str, **parameters: str) -> Object:
     manifest = yaml.safe_load((ROOT / "examples" / path).read_text())
     for name, value in parameters.items():
         manifest["spec"]["parameters"][name]["value"] = value
     return manifest
-
-
-def nodes_of(pods: list[Object]) -> list[str]:
-    return sorted(pod["spec"]["nodeName"] for pod in pods)
-
-
-def claims_of(pod: Object) -> list[str]:
-    sources = (volume.get("persistentVolumeClaim") for volume in pod["spec"].get("volumes", []))
-    return [source["claimName"] for source in sources if source]
-
-
-def create_claim(cluster: Cluster, name: str) -> None:
-    claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
-    kind = {"apiVersion": "v1", "kind": "PersistentVolumeClaim"}
-    cluster.apply(kind | {"metadata": {"name": name}, "spec": claim})
-
-
-def await_gone(cluster: Cluster, name: str) -> None:
-    children = "pods,deployments,services,secrets"
-    eventually(f"{name} to go", lambda: not cluster.find(children, f"millrace.dev/job={name}"))
 
 
 class Feed:
@@ -161,7 +136,7 @@ def test_daily_weather_is_exact_through_rescales_and_lost_pods(
         rescales = [note for reason, note in cluster.events(name) if reason == "Rescaled"]
         assert rescales == [f"the region daily goes from width {it}" for it in ("2 to 3", "3 to 1")]
         cluster.kubectl("delete", "streamjob", name)
-        await_gone(cluster, name)
+        cluster.await_gone(name)
         assert cluster.get("pvc", f"{name}-checkpoints")["status"]["phase"] == "Bound"
 
         # The broker keeps these for the job, which resumes from its claim.
@@ -286,7 +261,10 @@ def test_kubectl_explains_lists_and_scales_a_job(installation: Cluster, cluster:
         scale["status"]["replicas"] == len(cluster.find("pods", scale["status"]["selector"])) == 2
     )
     assert first_pods < set(map(name_of, cluster.pods("ticks")))
-    assert [reason for reason, _ in cluster.events("ticks")] == ["Started", "Rescaled"]
+    assert [reason for reason, _ in cluster.events("ticks") if reason != "Notice"] == [
+        "Started",
+        "Rescaled",
+    ]
 
 
 def test_a_job_that_cannot_run_says_why_and_holds_up_no_other(cluster: Cluster) -> None:
@@ -387,7 +365,7 @@ def test_pods_and_claim_follow_the_spec(cluster: Cluster) -> None:
     eventually("the unused region to go", lambda: not cluster.pods("placed", "coordinator"))
 
     cluster.kubectl("delete", "streamjob", "placed")
-    await_gone(cluster, "placed")
+    cluster.await_gone("placed")
     eventually("the claim to go", lambda: not cluster.get("pvc", "placed-checkpoints"))
 
 
@@ -407,7 +385,7 @@ def test_workers_run_on_until_those_of_a_new_image_can(cluster: Cluster) -> None
 
 
 def test_a_finite_job_completes_and_keeps_its_dead_letters(cluster: Cluster) -> None:
-    create_claim(cluster, "mine")
+    cluster.create_claim("mine")
     checkpoint = {"volume": {"claimName": "mine", "onDelete": "Delete"}}
     steps = [
         {"name": "texts", "source": {"values": ["1", "two", "3"]}},
@@ -426,7 +404,7 @@ def test_a_finite_job_completes_and_keeps_its_dead_letters(cluster: Cluster) -> 
     cluster.kubectl(
         "wait", "deploy/finite-coordinator", "--for=condition=Available", "--timeout=2m"
     )
-    rejected = ["millrace", "rejected", "--state", "/var/lib/millrace"]
+    rejected = ["millrace", "rejected", "--state", "/var/lib/millrace/finite"]
     assert "two" in cluster.kubectl("exec", "deploy/finite-coordinator", "--", *rejected)
     cluster.kubectl("exec", "deploy/finite-coordinator", "--", *rejected, "--clear")
     eventually("a count of 0", lambda: not cluster.get("sj", "finite")["status"]["deadLetters"])
@@ -435,7 +413,7 @@ def test_a_finite_job_completes_and_keeps_its_dead_letters(cluster: Cluster) -> 
     assert sorted(reasons) == ["Completed", "DeadLetters"]
 
     cluster.kubectl("delete", "streamjob", "finite")
-    await_gone(cluster, "finite")
+    cluster.await_gone("finite")
     assert "deletionTimestamp" not in cluster.get("pvc", "mine")["metadata"]
 
 
@@ -448,10 +426,6 @@ def await_printed(cluster: Cluster, name: str, text: str) -> None:
         return [cluster.kubectl("logs", name_of(pod)) for pod in cluster.pods(name, "main")]
 
     eventually(f"{name} to print {text}", lambda: any(text in log for log in logs()))
-
-
-def message_of(status: Object) -> str:
-    return status["conditions"][0]["message"]
 
 
 def test_an_edited_config_map_reaches_the_job_like_an_edited_spec(cluster: Cluster) -> None:
@@ -494,7 +468,7 @@ def test_an_edit_brings_in_files_and_secrets_and_shows_no_value(
     salt = "Tr0ub4dor-and-3"
     cluster.apply(job("salted", steps=[TICKS[0], PRINT]))
     cluster.apply(config_map("words", {"a.txt": "north\n"}))
-    create_claim(cluster, "results")
+    cluster.create_claim("results")
     cluster.await_ready("salted")
     before = set(map(name_of, cluster.pods("salted")))
 
@@ -559,6 +533,6 @@ def test_one_file_logs_in_to_a_broker_here_and_there(millrace: Millrace, cluster
         cluster.kubectl("apply", "-f", str(file))
         relays(2)
         cluster.kubectl("delete", "-f", str(file))
-        await_gone(cluster, "relay")
+        cluster.await_gone("relay")
         connections = [line for line in broker.log().splitlines() if " as millrace-" in line]
     assert len(connections) >= 4 and all("u'ada'" in line for line in connections)

@@ -4,15 +4,13 @@ use k8s_openapi::api::core::v1::{NodeSelectorRequirement, NodeSelectorTerm, PodS
 use millrace_crds::{Placement, labels};
 
 use super::Role;
-use crate::job::Job;
+use crate::shape::PodSettings;
 
-/// A region's own placement replaces the job's.
-pub fn placement_of<'a>(job: &'a Job, role: Role) -> Option<&'a Placement> {
-    let own = match role {
-        Role::Coordinator => None,
-        Role::Worker { region } => job.spec.regions.get(region),
-    };
-    own.and_then(|region| region.placement.as_ref()).or(job.spec.placement.as_ref())
+pub fn placement_of<'a>(settings: &'a PodSettings, role: Role) -> Option<&'a Placement> {
+    match role {
+        Role::Coordinator | Role::Trial => settings.placement.as_ref(),
+        Role::Worker { region } => settings.regions.get(region)?.placement.as_ref(),
+    }
 }
 
 /// Adds `placement` to what `pod` already asks of its node.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use kube::ResourceExt;
+use millrace_engine::Activity;
 use serde_json::{Value, json};
 
 use super::{World, message, parse, reason, stored};
@@ -22,6 +23,25 @@ fn only_on_delete_ties_the_claim_to_the_job() {
     for (policy, owned) in [("Delete", true), ("Retain", false)] {
         world.edit(volume(&json!({"onDelete": policy})));
         world.settle();
+        assert_eq!(is_owned(&world), owned);
+    }
+}
+
+#[test]
+fn the_claim_of_a_completed_job_goes_with_it_unless_something_is_left() {
+    for (fields, dead_letters, savepoints, owned) in [
+        (json!({}), 0, vec![], true),
+        (json!({}), 1, vec![], false),
+        (json!({}), 0, vec!["monday".to_owned()], false),
+        (json!({"onDelete": "Retain"}), 0, vec![], false),
+    ] {
+        let mut world = World::running(volume(&fields));
+        let report = world.hear(Activity::Completed);
+        (report.dead_letters, report.savepoints) = (dead_letters, savepoints);
+        world.round();
+        assert_eq!(is_owned(&world), owned);
+        world.answer = None;
+        world.round();
         assert_eq!(is_owned(&world), owned);
     }
 }
@@ -87,7 +107,7 @@ fn a_claim_that_nobody_mounts_goes_to_the_older_job() {
         let mut rival = stored("valve", volume(&json!({"claimName": "pump-checkpoints"})));
         rival.metadata.creation_timestamp = parse(json!(rival_created));
         let mut world = World::new(json!({}));
-        world.job.stored.metadata.creation_timestamp = parse(json!("2027-01-02T00:00:00Z"));
+        world.stored.metadata.creation_timestamp = parse(json!("2027-01-02T00:00:00Z"));
         world.observed.neighbours.jobs.push(Arc::new(rival));
         world.settle();
         assert_eq!(world.coordinator().is_object(), starts);

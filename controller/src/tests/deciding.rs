@@ -1,7 +1,7 @@
 //! Which children are made, changed and deleted.
 
 use kube::ResourceExt;
-use millrace_engine::Activity;
+use millrace_engine::{Activity, JobReport};
 use serde_json::{Value, json};
 
 use super::{World, message, parse, reason};
@@ -54,7 +54,7 @@ fn a_refused_edit_leaves_the_workers_alone_even_while_the_coordinator_is_away() 
     let report = world.hear(Activity::Running);
     (report.generation, report.refusal) = (Some(1), Some("state would be lost".into()));
     world.round();
-    world.observed.answer = None;
+    world.answer = None;
     let status = world.round();
     assert_eq!((reason(&status), message(&status)), ("SpecRefused", "state would be lost"));
     assert_eq!(world.observed.deployments, before);
@@ -66,8 +66,8 @@ fn a_completed_job_has_no_workers_unless_an_edit_revives_it() {
     world.hear(Activity::Completed);
     world.settle();
     assert_eq!(world.workers("main")["spec"]["replicas"], 0);
-    world.hear(Activity::Starting);
-    assert_eq!(world.decide().changes, []);
+    world.answer = Some(Ok(JobReport::default()));
+    assert_eq!(world.decide().1.changes, []);
 
     world.hear(Activity::Completed);
     world.edit(json!({"width": 2}));
@@ -79,7 +79,7 @@ fn a_completed_job_has_no_workers_unless_an_edit_revives_it() {
 fn an_edit_of_a_child_is_undone_but_a_default_is_not() {
     let mut world = World::running(json!({}));
     world.workers_mut("main").spec.as_mut().unwrap().progress_deadline_seconds = Some(600);
-    assert_eq!(world.decide().changes, []);
+    assert_eq!(world.decide().1.changes, []);
     world.workers_mut("main").spec.as_mut().unwrap().replicas = Some(9);
     world.round();
     assert_eq!(world.workers("main")["spec"]["replicas"], 1);

@@ -4,7 +4,6 @@ use millrace_engine::Activity;
 use serde_json::{Value, json};
 
 use super::{World, message, parse, reason};
-use crate::remount;
 
 fn with_secret() -> Value {
     json!({"parameters": {"salt": {"valueFrom": {"secretKeyRef": {"name": "keys", "key": "salt"}}}}})
@@ -14,15 +13,6 @@ fn folders(deployment: &Value) -> Vec<String> {
     let mounts = &deployment["spec"]["template"]["spec"]["containers"][0]["volumeMounts"];
     let paths = mounts.as_array().into_iter().flatten().filter_map(|it| it["mountPath"].as_str());
     paths.filter_map(|path| path.strip_prefix("/job/")).map(String::from).collect()
-}
-
-/// Every Deployment gets a running pod of its current template, in place of any other.
-fn replace_pods(world: &mut World) {
-    let pods = world.observed.deployments.values().map(|deployment| {
-        let metadata = &json!(deployment)["spec"]["template"]["metadata"];
-        parse(json!({"metadata": metadata, "status": {"phase": "Running"}}))
-    });
-    world.observed.pods = pods.collect();
 }
 
 #[test]
@@ -44,19 +34,26 @@ fn only_workers_mount_claims_and_each_claim_once() {
 #[test]
 fn a_new_secret_reaches_workers_then_the_coordinator_and_only_then_the_job() {
     let mut world = World::running(json!({}));
-    replace_pods(&mut world);
     world.edit(with_secret());
-    world.observed.answer = None;
-    assert_eq!(reason(&world.round()), "Updating");
+    world.step();
     assert_eq!(folders(&world.workers("main")), ["secrets/keys"]);
     assert!(folders(&world.coordinator()).is_empty());
 
-    replace_pods(&mut world);
-    world.round();
+    world.step();
     assert_eq!(folders(&world.coordinator()), ["secrets/keys"]);
-    assert!(remount::is_pending(&world.job, &world.observed));
-    replace_pods(&mut world);
-    assert!(!remount::is_pending(&world.job, &world.observed));
+    assert_eq!(world.order().definition, None);
+    assert_eq!(reason(&world.round()), "Updating");
+    assert!(world.order().definition.is_some());
+}
+
+#[test]
+fn a_secret_that_is_replaced_stays_for_the_version_before_if_it_still_exists() {
+    let mut world = World::running(with_secret());
+    world.edit(json!({"files": [{"path": "etc", "secret": "other"}]}));
+    world.settle();
+    let workers = world.workers("main");
+    assert_eq!(folders(&workers), ["etc", "secrets/keys"]);
+    assert_eq!(workers["spec"]["template"]["spec"]["volumes"][1]["secret"]["optional"], true);
 }
 
 #[test]

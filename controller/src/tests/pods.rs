@@ -66,7 +66,7 @@ fn the_pod_template_adds_to_lists_by_name() {
     assert_eq!(names(&coordinator["containers"]), json!(["millrace", "sidecar"]));
     assert_eq!(names(&coordinator["volumes"]), json!(["checkpoints", "data"]));
     assert_eq!(names(&ours["volumeMounts"]), json!(["checkpoints", "data"]));
-    assert_eq!(names(&ours["env"]), json!(["MILLRACE_TOKEN", "RUST_LOG"]));
+    assert_eq!(names(&ours["env"]), json!(["MILLRACE_TOKEN", "MILLRACE_POD_IP", "RUST_LOG"]));
     assert_eq!(ours["image"], "millrace:1");
     assert_eq!(names(&pod(&world.workers("main"))["volumes"]), json!(["data"]));
 }

@@ -1,12 +1,11 @@
 //! Status and Events.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use millrace_crds::{Phase, StreamJobStatus};
 use millrace_engine::{Activity, JobReport};
 use serde_json::{Value, json};
 
-use super::{World, message, parse, reason};
+use super::{World, message, parse, reason, stored};
 use crate::reason::Reason;
 use crate::{events, status};
 
@@ -55,20 +54,36 @@ fn a_job_keeps_its_phase_while_its_coordinator_is_unreachable() {
         let mut world = World::running(json!({}));
         world.hear(activity).dead_letters = 7;
         world.round();
-        world.observed.answer = Some(Err("timed out".into()));
+        world.answer = Some(Err("timed out".into()));
         let status = world.round();
         assert_eq!((status.phase, status.dead_letters), (phase, 7));
     }
 }
 
 #[test]
-fn an_invalid_spec_fails_only_a_job_that_has_not_started() {
-    let world = World::running(json!({}));
-    for (started, phase) in [(true, Phase::Running), (false, Phase::Failed)] {
-        let now = Time(Timestamp::UNIX_EPOCH);
-        let why = Reason::InvalidSpec.because("no such column");
-        let status = status::of_invalid(&world.job.stored, why, started, now);
-        assert_eq!((status.phase, reason(&status)), (phase, "InvalidSpec"));
+fn an_invalid_spec_fails_a_job_that_has_not_started() {
+    let why = Reason::InvalidSpec.because("no such column");
+    let status = status::of_invalid(&stored("pump", json!({})), why, Timestamp::UNIX_EPOCH);
+    assert_eq!((status.phase, reason(&status)), (Phase::Failed, "InvalidSpec"));
+}
+
+#[test]
+fn a_lack_of_memory_shows_between_kills_too() {
+    let mut world = World::running(json!({"resources": {"limits": {"memory": "64Mi"}}}));
+    world.hear(Activity::Running).state_bytes.insert("main".into(), 50 << 20);
+    let killed = json!({"terminated": {"reason": "OOMKilled", "finishedAt": world.now()}});
+    let mut status_after = |kills: i32, seconds: i64| {
+        let container = json!({"name": "millrace", "restartCount": kills, "lastState": killed});
+        let worker = world.observed.pods.last_mut().unwrap();
+        worker.status = parse(json!({"phase": "Running", "containerStatuses": [container]}));
+        world.seconds += seconds;
+        world.round()
+    };
+    let (once, again, later) = (status_after(1, 0), status_after(2, 0), status_after(2, 600));
+    assert_eq!([&once, &again, &later].map(reason), ["Running", "OutOfMemory", "Running"]);
+    assert_eq!(once.notices, [message(&again)]);
+    for words in ["region main", "limit of 64Mi", "50 MiB of state", "resources.limits.memory"] {
+        assert!(message(&again).contains(words), "{}", message(&again));
     }
 }
 
@@ -106,12 +121,12 @@ fn a_job_that_lacks_pods_says_why() {
     };
     let crashing = json!({"containerStatuses": [{
         "state": {"waiting": {"reason": "CrashLoopBackOff"}},
-        "lastState": {"terminated": {"reason": "OOMKilled"}},
+        "lastState": {"terminated": {"reason": "Error"}},
     }]});
     for (pod, expected, words) in [
         (unschedulable("0/3 nodes"), "Unschedulable", "labelled tag.millrace.dev/gpu=true"),
         (unschedulable("unbound PersistentVolumeClaims"), "ClaimUnavailable", "no storage class"),
-        (crashing, "PodFailing", "heavy-1: CrashLoopBackOff: OOMKilled"),
+        (crashing, "PodFailing", "heavy-1: CrashLoopBackOff: Error"),
     ] {
         let status = status_with_pod(&pod);
         assert_eq!(reason(&status), expected);
@@ -133,13 +148,15 @@ fn each_change_that_matters_is_one_event() {
         (Activity::Paused("full".into()), 3),
         (Activity::Failed("é".repeat(2000)), 3),
     ] {
-        world.hear(activity).dead_letters = dead_letters;
+        let report = world.hear(activity);
+        report.dead_letters = dead_letters;
+        report.notices.push(format!("{dead_letters} messages may be lost"));
         history.extend([world.round(), world.round()]);
     }
     let events: Vec<_> =
-        history.windows(2).flat_map(|it| events::between(&it[0], &it[1])).collect();
+        history.windows(2).flat_map(|it| events::between("pump", &it[0], &it[1])).collect();
     let reasons: Vec<_> = events.iter().map(|event| &event.reason).collect();
-    assert_eq!(reasons, ["Started", "Rescaled", "DeadLetters", "Paused", "Failed"]);
+    assert_eq!(reasons, ["Started", "Rescaled", "DeadLetters", "Notice", "Paused", "Failed"]);
     assert_eq!(events[1].note.as_deref(), Some("the region main goes from width 1 to 3"));
-    assert_eq!(events[4].note.as_ref().map(String::len), Some(1024));
+    assert_eq!(events[5].note.as_ref().map(String::len), Some(1024));
 }

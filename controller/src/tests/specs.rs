@@ -16,9 +16,13 @@ fn an_invalid_spec_names_its_field() {
         (json!({"podTemplate": {"spec": {"volumes": 3}}}), "spec.volumes: invalid type"),
         (json!({"podTemplate": {"nodeSelector": {}}}), "spec.podTemplate.nodeSelector: "),
         (json!({"podTemplate": {"spec": {"containers": [container]}}}), ".containers[0].envs: "),
+        (json!({"checkpoint": {"url": "s3://a", "volume": {}}}), "not both"),
+        (json!({"checkpoint": {"secretRef": {"name": "keys"}}}), "needs `url`"),
+        (json!({"checkpoint": {"url": "s3://ada:hunter2@a"}}), "checkpoint.url: expected s3://"),
+        (json!({"checkpoint": {"url": "s3://a/$(MILLRACE_TOKEN)"}}), "checkpoint.url"),
         (json!({"steps": [{"name": "lonely", "from": ["nobody"], "filter": "true"}]}), "nobody"),
     ] {
-        let error = check(stored("pump", spec)).unwrap_err();
+        let error = check(&stored("pump", spec)).unwrap_err();
         assert!(error.contains(expected), "{error}");
     }
 }
@@ -26,7 +30,7 @@ fn an_invalid_spec_names_its_field() {
 #[test]
 fn a_name_that_no_service_can_have_is_refused() {
     for name in ["pump.v2", "2nd-pump", &"p".repeat(52)] {
-        let error = check(stored(name, json!({}))).unwrap_err();
+        let error = check(&stored(name, json!({}))).unwrap_err();
         assert!(error.starts_with("metadata.name: "), "{error}");
     }
 }

@@ -28,6 +28,11 @@ SCRATCH_LABEL = "test.millrace.dev/scratch"
 Object = dict[str, Any]
 T = TypeVar("T")
 
+TICKS: list[Object] = [
+    {"name": "ticks", "source": {"generate": {"every": "100ms"}}},
+    {"name": "out", "sink": {"discard": {}}},
+]
+
 
 class CommandFailed(AssertionError):
     pass
@@ -89,9 +94,22 @@ class Cluster:
         pods = self.find("pods", selector)
         return [pod for pod in pods if "deletionTimestamp" not in pod["metadata"]]
 
+    def coordinators(self, job: str) -> list[Object]:
+        component = "millrace.dev/component"
+        return [p for p in self.pods(job) if p["metadata"]["labels"][component] == "coordinator"]
+
     def coordinator(self, job: str) -> Object:
-        (pod,) = [p for p in self.pods(job) if "millrace.dev/region" not in p["metadata"]["labels"]]
+        (pod,) = self.coordinators(job)
         return pod
+
+    def create_claim(self, name: str, mode: str = "ReadWriteOnce") -> None:
+        claim = {"accessModes": [mode], "resources": {"requests": {"storage": "1Gi"}}}
+        kind = {"apiVersion": "v1", "kind": "PersistentVolumeClaim"}
+        self.apply(kind | {"metadata": {"name": name}, "spec": claim})
+
+    def await_gone(self, job: str) -> None:
+        children = "pods,deployments,services,secrets"
+        eventually(f"{job} to go", lambda: not self.find(children, f"millrace.dev/job={job}"))
 
     def await_reason(self, job: str, reason: str) -> Object:
         """Waits until `Ready` has this reason for the current spec, and gives the status."""
@@ -154,6 +172,24 @@ class Cluster:
 
 def name_of(found: Object) -> str:
     return found["metadata"]["name"]
+
+
+def nodes_of(pods: list[Object]) -> list[str]:
+    return sorted(pod["spec"]["nodeName"] for pod in pods)
+
+
+def claims_of(pod: Object) -> list[str]:
+    sources = (volume.get("persistentVolumeClaim") for volume in pod["spec"].get("volumes", []))
+    return [source["claimName"] for source in sources if source]
+
+
+def message_of(status: Object) -> str:
+    return status["conditions"][0]["message"]
+
+
+def job(name: str, **spec: Any) -> Object:
+    kind = {"apiVersion": "millrace.dev/v1alpha1", "kind": "StreamJob"}
+    return kind | {"metadata": {"name": name}, "spec": {"steps": TICKS} | spec}
 
 
 def connect(scratch: Path) -> Cluster:
