@@ -105,9 +105,12 @@ pub struct Controller {
 
 #[derive(Args)]
 pub struct Coordinator {
-    /// Where the job's volume is mounted
-    #[arg(long, value_name = "DIR")]
-    pub state: PathBuf,
+    /// The job's store
+    #[arg(long, value_name = "DIR|URL")]
+    pub state: Location,
+    /// Where a coordinator that stands by reaches this one
+    #[arg(long, env = "MILLRACE_POD_IP")]
+    pub ip: IpAddr,
     #[command(flatten)]
     pub secret: Secret,
 }
@@ -123,6 +126,9 @@ pub struct Worker {
     /// What messages call this worker
     #[arg(long, env = "MILLRACE_POD_NAME")]
     pub name: String,
+    /// The job's store, if workers share it; otherwise the coordinator serves it
+    #[arg(long, value_name = "DIR|URL")]
+    pub state: Option<Location>,
     /// Where other workers reach this one
     #[arg(long, env = "MILLRACE_POD_IP")]
     pub ip: IpAddr,

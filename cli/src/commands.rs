@@ -5,7 +5,7 @@ use std::path::Path;
 
 use millrace_controller::POD_BASE;
 use millrace_dataflow::conceal;
-use millrace_engine::{LocalRun, Token, WorkerSettings};
+use millrace_engine::{CoordinatorSettings, LocalRun, Token, WorkerSettings};
 use millrace_plan::{FileError, JobFile, Surroundings};
 use millrace_state::Location;
 use tokio::signal::unix::{SignalKind, signal};
@@ -35,14 +35,20 @@ pub async fn execute(command: Command) -> anyhow::Result<Exit> {
                 millrace_controller::Settings { image, image_pull_policy, image_pull_secrets };
             millrace_controller::run(settings).await?;
         }
-        Command::Coordinator(arguments::Coordinator { state, secret }) => {
+        Command::Coordinator(arguments::Coordinator { state, ip, secret }) => {
             let planner = Surroundings::at(POD_BASE).planner(conceal);
-            let token = Token::new(&secret.token);
-            millrace_engine::run_coordinator(&state, planner, token, interruption()?).await?;
+            let settings = CoordinatorSettings { state, ip, token: Token::new(&secret.token) };
+            millrace_engine::run_coordinator(settings, planner, interruption()?).await?;
         }
-        Command::Worker(arguments::Worker { coordinator, region, name, ip, secret }) => {
-            let settings =
-                WorkerSettings { coordinator, region, name, ip, token: Token::new(&secret.token) };
+        Command::Worker(arguments::Worker { coordinator, region, name, state, ip, secret }) => {
+            let settings = WorkerSettings {
+                coordinator,
+                region,
+                name,
+                ip,
+                state,
+                token: Token::new(&secret.token),
+            };
             let planner = Surroundings::at(POD_BASE).planner(conceal);
             millrace_engine::run_worker(settings, planner, interruption()?).await?;
         }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 pub use millrace_state::{Counts, Definition};
 
 /// What a coordinator is to do. It is given again and again, and acted on when it changes.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Order {
     /// The version to run. Without one, the last that was taken stands.
     pub definition: Option<Definition>,
@@ -91,48 +91,4 @@ pub enum Activity {
     Completed,
     /// Stopped by this fault until it is given another definition.
     Failed(String),
-}
-
-/// Numbers definitions so that they grow with every edit. A resource's generation does not when
-/// the edit is to a ConfigMap that it reads, so such edits are counted in the low bits.
-pub(crate) struct Revisions {
-    /// The newest definition, as it was numbered.
-    pub newest: Option<Definition>,
-}
-
-impl Revisions {
-    const BITS: u32 = 24;
-
-    pub fn number(&mut self, mut definition: Definition) -> Definition {
-        let newest = self.newest.as_ref().filter(|newest| newest.instance == definition.instance);
-        definition.generation = match newest {
-            Some(newest) if newest.generation >> Self::BITS == definition.generation => {
-                newest.generation + i64::from(newest.spec != definition.spec)
-            }
-            _ => definition.generation << Self::BITS,
-        };
-        if newest.is_none_or(|newest| newest.generation < definition.generation) {
-            self.newest = Some(definition.clone());
-        }
-        definition
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_an_edit_gets_a_higher_number() {
-        let mut revisions = Revisions { newest: None };
-        let mut number = |generation, spec: &str| {
-            let (job, instance, spec) = ("job".into(), "uid".into(), spec.into());
-            revisions.number(Definition { job, instance, generation, spec }).generation
-        };
-        let edits =
-            [number(1, "a"), number(1, "b"), number(1, "a"), number(2, "a"), number(2, "b")];
-        assert!(edits.is_sorted_by(|earlier, later| earlier < later), "{edits:?}");
-        assert!(number(1, "stale") < edits[3]);
-        assert_eq!(number(2, "b"), edits[4]);
-    }
 }

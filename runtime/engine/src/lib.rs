@@ -27,4 +27,5 @@ mod worker;
 
 pub use job::{Activity, Counts, Definition, JobReport, Order};
 pub use local::{LocalRun, run_locally};
-pub use net::{Client, PORT, PROBE_PORT, Token, WorkerSettings, run_coordinator, run_worker};
+pub use net::{Client, CoordinatorSettings, PORT, PROBE_PORT, Token, WorkerSettings};
+pub use net::{run_coordinator, run_worker};

@@ -5,17 +5,18 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, anyhow, bail};
+use futures::FutureExt;
 use futures::future::join_all;
 use millrace_dataflow::Planner;
 use millrace_state::{Location, Store};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 
-use crate::coordinator::Coordinator;
+use crate::coordinator::{Coordinator, Workers};
 use crate::net::{Peers, Token};
 use crate::protocol::Registration;
-use crate::worker::{Uplink, Worker};
-use crate::{Activity, Definition, JobReport};
+use crate::worker::{Duties, Uplink, Worker};
+use crate::{Activity, Definition, JobReport, Order};
 
 /// A job to run in this process.
 pub struct LocalRun {
@@ -48,14 +49,15 @@ pub async fn run_locally(
         tenure.clear().await?;
     }
     let (coordinator, coordinating) =
-        Coordinator::start(tenure, planner.clone(), interrupt).await?;
+        Coordinator::start(tenure, planner.clone(), interrupt.map(|()| Workers::StopToo)).await?;
     // With one address between them, the workers never dial each other.
     let peers = Arc::new(Peers::new(Token::new("")));
     let worker = Worker { planner, address: String::new(), switchboard: Arc::default(), peers };
 
     let supervise = async {
         let instance = uuid::Uuid::new_v4().to_string();
-        coordinator.submit(Definition { job, instance, generation: 1, spec }).await;
+        let definition = Some(Definition { job, instance, generation: 1, spec });
+        coordinator.submit(Order { definition, ..Order::default() }).await;
         if coordinator.report().refusal.is_none() {
             let channels =
                 plan.regions.iter().flat_map(|(name, r)| std::iter::repeat_n(name, r.width));
@@ -80,10 +82,10 @@ pub async fn run_locally(
 async fn serve(worker: &Worker, region: &str, coordinator: &Coordinator) {
     let (reports, received) = mpsc::unbounded_channel();
     let (name, address) = (region.to_owned(), worker.address.clone());
-    let registration = Registration { region: name.clone(), name, address };
+    let registration = Registration { region: name.clone(), name, address, orphan: None };
     let commands = coordinator.join(registration, UnboundedReceiverStream::new(received));
     let uplink = Uplink { reports, services: coordinator.services() };
-    worker.serve(UnboundedReceiverStream::new(commands), uplink).await;
+    Duties::new(worker.clone()).serve(UnboundedReceiverStream::new(commands), uplink).await;
 }
 
 /// Fencing would keep a second run safe, but by ending the first, which nobody starting it wants.

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 pub type WorkerId = u64;
 
 /// One channel of a stage, which is one thread.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TaskId {
     /// The stage's first node.
     pub head: NodeId,
@@ -28,7 +28,23 @@ pub struct Registration {
     pub region: String,
     /// Where other workers fetch its rows.
     pub address: String,
+    pub orphan: Option<Orphan>,
 }
+
+/// Tasks that have run on since their coordinator went away.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Orphan {
+    pub epoch: Epoch,
+    /// The last barrier that they were told of.
+    pub checkpoint: u64,
+    /// The worker's id in `regions`.
+    pub worker: WorkerId,
+    pub regions: Placement,
+    pub outline: u64,
+}
+
+/// The hosts and key groups of each region.
+pub type Placement = BTreeMap<String, RegionAssignment>;
 
 /// What runs where, and from which checkpoint.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -36,7 +52,9 @@ pub struct Assignment {
     pub epoch: Epoch,
     pub identity: Identity,
     pub spec: String,
-    pub regions: BTreeMap<String, RegionAssignment>,
+    /// The [outline](crate::stages::outline) of the spec's plan.
+    pub outline: u64,
+    pub regions: Placement,
     pub checkpoint: u64,
     pub snapshot: Snapshot,
 }
@@ -61,8 +79,14 @@ impl RegionAssignment {
 pub enum Command {
     /// The worker is registered, under this id.
     Welcome(WorkerId),
+    /// Get ready for this assignment while the last one runs. It will start from a later checkpoint.
+    Prepare(Arc<Assignment>),
+    /// The assignment that was prepared will not come.
+    Withdraw,
     /// Drop whatever runs, and start these tasks.
     Assign(Arc<Assignment>),
+    /// The orphaned tasks go on, under this epoch.
+    Adopt(Epoch),
     Barrier(Barrier),
     /// This checkpoint is durable, so its output may go out.
     Release(u64),
@@ -99,12 +123,19 @@ pub struct Barrier {
 pub enum Report {
     /// It has been told to stop, and wants to hand its channels over first.
     Draining,
-    Task(Epoch, TaskId, TaskReport),
+    /// It is ready for the assignment of this epoch, or says what would not work.
+    Prepared(Epoch, Result<(), String>),
+    Running(Epoch, News),
+}
+
+/// From the tasks of an assignment.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum News {
+    Task(TaskId, TaskReport),
     /// From one channel of a step.
-    Remark(Epoch, (String, usize), Remark),
-    /// Something of this epoch cannot go on.
+    Remark((String, usize), Remark),
+    /// Something cannot go on.
     Failed {
-        epoch: Epoch,
         is_fatal: bool,
         message: String,
     },
@@ -136,7 +167,7 @@ pub struct SourceClock {
 }
 
 /// What a task asks of the coordinator, and waits for.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Request {
     Confirm,
     Write(Bundle),
@@ -165,6 +196,6 @@ pub enum Reply {
 /// Answers requests, in this process or across the network.
 #[async_trait]
 pub trait Services: Send + Sync {
-    /// Refuses any epoch but the current one.
+    /// Refuses any epoch but the current one, except to read state.
     async fn call(&self, epoch: Epoch, request: Request) -> Result<Reply>;
 }

@@ -1,6 +1,7 @@
 //! Cuts a plan into stages: trees of nodes that one thread runs without a queue between them.
 
 use millrace_dataflow::{Flow, Node, NodeId, Plan, Routing, Work};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::protocol::TaskId;
 
@@ -35,4 +36,13 @@ pub fn source_tasks(plan: &Plan) -> impl Iterator<Item = TaskId> {
 /// The channels on the far side of an edge from `channel`, where that side has `width` of them.
 pub fn peers(routing: &Routing, channel: usize, width: usize) -> std::ops::Range<usize> {
     if *routing == Routing::Forward { channel..channel + 1 } else { 0..width }
+}
+
+/// Equal for two plans whose tasks can work together. In an upgrade, pods of two releases each plan
+/// the same spec, and may not agree.
+pub fn outline(plan: &Plan) -> u64 {
+    let describe = |Node { step, region, width, inputs, signature, is_ranked, .. }: &Node| {
+        format!("{:?}", (step, region, width, inputs, signature, is_ranked))
+    };
+    xxh3_64(plan.nodes.iter().map(describe).collect::<String>().as_bytes())
 }

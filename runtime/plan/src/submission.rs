@@ -60,9 +60,17 @@ impl Submission {
         Ok(Self { spec, config_maps })
     }
 
-    /// The form that the engine passes around.
+    /// The form that the engine passes around. It leaves out what concerns only pods, so that an
+    /// edit of that interrupts no task, and no variable of a pod's gets into a checkpoint.
     pub fn to_json(&self) -> String {
-        serde_json::to_string(self).expect("a submission is plain data")
+        let mut job = self.clone();
+        let StreamJobSpec { placement, resources, pod_template, image, suspend, regions, .. } =
+            &mut job.spec;
+        (*placement, *resources, *pod_template, *image, *suspend) = Default::default();
+        for region in regions.values_mut() {
+            (region.placement, region.resources) = Default::default();
+        }
+        serde_json::to_string(&job).expect("a submission is plain data")
     }
 
     pub(crate) fn text_of(&self, key: &KeyRef, at: &At) -> Result<&str> {

@@ -37,7 +37,7 @@ impl Blob {
 }
 
 /// Blobs that are written as one file, to cost one sync.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Bundle {
     pub(crate) file: String,
     pub(crate) parts: Vec<Bytes>,

@@ -3,62 +3,101 @@
 use std::collections::BTreeMap;
 
 use millrace_dataflow::{Plan, Work};
-use millrace_state::{Snapshot, StepState};
+use millrace_state::{Manifest, Snapshot, StepState};
 
-/// Says why `plan` must not start from `snapshot`, if it would misread or strand any of it.
+/// Says why `plan` must not follow `manifest`, if it would discard or misread any state unasked.
 ///
-/// While the job runs, a step that is empty now may hold state by the time of the switch.
-pub fn check(plan: &Plan, snapshot: &Snapshot, is_running: bool) -> Result<(), String> {
-    let planned = blank_steps(plan);
-    for (name, saved) in &snapshot.steps {
-        let step = planned.get(name);
-        if !is_running && !saved.staged.is_empty() && step.is_none_or(|step| step.writers == 0) {
-            return Err(format!(
-                "the sink `{name}` has output that is not yet written; keep it until the job has \
-                 run again"
-            ));
-        }
-        let has_state = is_running || !saved.segments.is_empty() || !saved.partitions.is_empty();
-        if let (Some(step), Some(held)) = (step, &saved.signature)
-            && has_state
-            && step.signature != saved.signature
-        {
-            return Err(format!(
-                "the step `{name}` has changed so that it cannot continue from what it holds \
-                 ({held}); undo the change, or rename the step to start it afresh"
-            ));
-        }
+/// A step that happens to be empty is no exception, so that the answer does not depend on the moment.
+pub fn check(plan: &Plan, manifest: &Manifest) -> Result<(), String> {
+    let (planned, stored) = (blank_steps(plan), &manifest.snapshot.steps);
+    let is_known = |name: &&String| planned.contains_key(*name) || stored.contains_key(*name);
+    if let Some(name) = due_resets(plan, manifest).find(|name| !is_known(name)) {
+        return Err(format!("`checkpoint.reset` names `{name}`, which is not a step of the job"));
+    }
+    for (name, saved) in kept_steps(plan, manifest) {
+        let Some(held) = &saved.signature else { continue };
+        let reason = match planned.get(name) {
+            Some(step) if step.signature == saved.signature => continue,
+            Some(_) => "has changed so that it cannot continue from what it holds",
+            None => "is gone or renamed, which would discard what it holds",
+        };
+        return Err(format!(
+            "the step `{name}` {reason} ({held}); undo the change, or {}",
+            how_to_reset(name)
+        ));
     }
     Ok(())
 }
 
-/// The state with which `plan` starts from `snapshot`. That of steps which are gone is dropped.
-pub fn carry_over(plan: &Plan, snapshot: &Snapshot) -> Snapshot {
+/// Says why `plan` cannot start yet, if nothing in it would write output that `manifest` has staged.
+pub fn check_staged(plan: &Plan, manifest: &Manifest) -> Result<(), String> {
+    let is_sink = |name: &String| {
+        plan.nodes.iter().any(|node| node.step == *name && matches!(node.work, Work::Sink(_)))
+    };
+    match kept_steps(plan, manifest)
+        .find(|(name, saved)| !saved.staged.is_empty() && !is_sink(name))
+    {
+        Some((name, _)) => Err(format!(
+            "the sink `{name}` has output that is not yet written; keep it until it is, or {}",
+            how_to_reset(name)
+        )),
+        None => Ok(()),
+    }
+}
+
+/// The state with which `plan` starts from `manifest`.
+pub fn carry_over(plan: &Plan, manifest: &Manifest) -> Snapshot {
     let mut steps = blank_steps(plan);
-    for (name, step) in &mut steps {
-        if let Some(saved) = snapshot.steps.get(name) {
-            let (signature, writers) = (step.signature.take(), step.writers.max(saved.writers));
+    for (name, saved) in kept_steps(plan, manifest) {
+        if let Some(step) = steps.get_mut(name) {
+            let (signature, writers) = (step.signature.take(), step.writers);
             *step = StepState { signature, writers, ..saved.clone() };
         }
     }
-    Snapshot { steps, dead_letters: snapshot.dead_letters.clone() }
+    for (name, step) in &mut steps {
+        let Some(saved) = manifest.snapshot.steps.get(name) else { continue };
+        // Whatever becomes of a sink's output, its earlier writers are fenced.
+        step.writers = step.writers.max(saved.writers);
+        // What has been read of a journal is gone, so not even a reset goes back in it.
+        if step.signature == saved.signature && is_journaled(plan, name) {
+            step.partitions.clone_from(&saved.partitions);
+        }
+    }
+    Snapshot { steps, dead_letters: Vec::new() }
 }
 
-/// Says which steps lose keyed state, as `after` has been carried over from `before`.
-pub fn losses(before: &Snapshot, after: &Snapshot) -> Vec<String> {
-    let holding = before.steps.iter().filter(|(_, step)| !step.segments.is_empty());
-    let gone = holding.map(|(name, _)| name).filter(|name| !after.steps.contains_key(*name));
-    gone.map(|name| format!("the step `{name}` is gone, and with it all that it held")).collect()
+/// The steps that `plan` resets, and that have not been reset under that label.
+pub fn due_resets<'a>(plan: &'a Plan, manifest: &Manifest) -> impl Iterator<Item = &'a String> {
+    let resets = plan.checkpoints.resets.iter();
+    resets.filter(|(name, label)| manifest.resets.get(*name) != Some(label)).map(|(name, _)| name)
 }
 
-fn blank_steps(plan: &Plan) -> BTreeMap<String, StepState> {
+/// The steps of `plan` before they have seen a row.
+pub fn blank_steps(plan: &Plan) -> BTreeMap<String, StepState> {
     let mut steps = BTreeMap::<_, StepState>::new();
     for node in &plan.nodes {
         let step = steps.entry(node.step.clone()).or_default();
         step.signature = step.signature.take().or_else(|| node.signature.clone());
-        if let Work::Sink(_) = node.work {
+        if matches!(&node.work, Work::Sink(sink) if sink.is_staged()) {
             step.writers = node.width;
         }
     }
     steps
+}
+
+fn kept_steps<'a>(
+    plan: &Plan,
+    manifest: &'a Manifest,
+) -> impl Iterator<Item = (&'a String, &'a StepState)> {
+    let steps = manifest.snapshot.steps.iter();
+    steps.filter(move |(name, _)| due_resets(plan, manifest).all(|reset| reset != *name))
+}
+
+fn is_journaled(plan: &Plan, step: &str) -> bool {
+    let mut nodes = plan.nodes.iter().filter(|node| node.step == step);
+    nodes.any(|node| matches!(&node.work, Work::Source(it) if it.source.intake().is_some()))
+}
+
+fn how_to_reset(step: &str) -> String {
+    format!("discard that on purpose with `checkpoint.reset: {{{step}: LABEL}}`, under a new label")
 }

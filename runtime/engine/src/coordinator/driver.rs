@@ -2,24 +2,25 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use millrace_dataflow::Planner;
+use millrace_dataflow::{Epoch, Planner};
 use millrace_state::{DeadLetters, Definition, Manifest, StoreError};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
-use tokio::sync::watch;
-use tokio::time::{sleep, timeout_at};
+use tokio::sync::{oneshot, watch};
+use tokio::time::{Instant, sleep, timeout_at};
 
 use super::Input;
-use super::control::{Control, Effect, Event};
+use super::control::{Candidate, Control, Effect, Event};
+use super::savepoints::{self, Savepoints};
 use super::services::StoreServices;
 use crate::protocol::{Command, WorkerId};
-use crate::{Activity, JobReport};
+use crate::{Activity, JobReport, Order};
 
 const STORE_RETRY: Duration = Duration::from_secs(1);
 
-/// How often dead letters are counted again, as a user may have cleared them.
-const RECOUNT_EVERY: Duration = Duration::from_secs(5);
+/// How often it looks at what others may have changed in the store.
+const REVIEW_EVERY: Duration = Duration::from_secs(5);
 
 pub struct Driver {
     control: Control,
@@ -30,8 +31,11 @@ pub struct Driver {
     workers: HashMap<WorkerId, UnboundedSender<Command>>,
     /// The last definition that was taken. The controller submits the same one again and again.
     taken: Option<Definition>,
+    /// The assignment that has begun, until it has committed.
+    uncommitted: Option<Epoch>,
     dead_letters: DeadLetters,
-    next_recount: Instant,
+    savepoints: Savepoints,
+    next_review: Instant,
 }
 
 impl Driver {
@@ -42,28 +46,38 @@ impl Driver {
         inputs: UnboundedReceiver<Input>,
         reports: watch::Sender<JobReport>,
     ) -> Result<Self, StoreError> {
-        let manifest = services.tenure.load().await?;
-        if let Some(manifest) = &manifest {
-            services.tenure.release_dead_letters(manifest).await?;
+        let tenure = services.tenure.clone();
+        let load = async {
+            let Some(manifest) = tenure.load().await? else { return Ok(None) };
+            tenure.release_dead_letters(&manifest).await?;
             if !manifest.completed && manifest.checkpoint > 0 {
                 tracing::info!("resuming from checkpoint {}", manifest.checkpoint);
             }
-        }
-        let stored = manifest.as_ref().map(|manifest| manifest.definition.clone());
+            Ok(Some(manifest))
+        };
+        let found = match load.await {
+            Ok(found) => Ok(found),
+            Err(damage @ StoreError::Damaged { .. }) => Err(damage.to_string()),
+            Err(error) => return Err(error),
+        };
+        let stored = found.iter().flatten().map(|manifest| manifest.definition.clone()).next();
         let mut driver = Self {
-            control: Control::new(services.tenure.term(), manifest),
+            control: Control::new(tenure.term(), found),
             planner,
             services,
             inputs,
             reports,
             workers: HashMap::new(),
             taken: None,
+            uncommitted: None,
             dead_letters: DeadLetters::default(),
-            next_recount: Instant::now(),
+            savepoints: Savepoints::default(),
+            next_review: Instant::now() + REVIEW_EVERY,
         };
         driver.recount_dead_letters().await?;
+        driver.savepoints.list(&tenure).await?;
         if let Some(definition) = stored {
-            driver.submit(definition);
+            driver.submit(definition, false).await;
         }
         Ok(driver)
     }
@@ -71,21 +85,22 @@ impl Driver {
     /// Runs until it is shut down or fenced, and gives the last report.
     pub async fn run(mut self) -> Result<JobReport, StoreError> {
         loop {
-            let deadline = self.control.deadline(Instant::now());
+            let deadline = self.control.deadline(Instant::now().into());
             let mut next = timeout_at(deadline.into(), self.inputs.recv()).await.ok().flatten();
             let mut waiting = Vec::new();
             while let Some(input) = next {
-                waiting.extend(self.observe(input));
+                waiting.extend(self.take(input).await);
                 next = self.inputs.try_recv().ok();
             }
-            for effect in self.control.decide(Instant::now()) {
+            for effect in self.control.decide(Instant::now().into()) {
                 self.apply_patiently(&effect).await?;
                 if let Effect::Exit = effect {
                     return Ok(self.publish());
                 }
             }
-            if self.dead_letters.rows > 0 && Instant::now() >= self.next_recount {
-                self.recount_dead_letters().await?;
+            if Instant::now() >= self.next_review {
+                self.next_review = Instant::now() + REVIEW_EVERY;
+                self.review().await.or_else(|error| error.may_pass().then_some(()).ok_or(error))?;
             }
             self.publish();
             drop(waiting);
@@ -93,10 +108,10 @@ impl Driver {
     }
 
     /// Gives back whoever waits for the report that follows this input.
-    fn observe(&mut self, input: Input) -> Option<tokio::sync::oneshot::Sender<()>> {
-        let event = match input {
-            Input::Submit(definition, waiting) => {
-                self.submit(definition);
+    async fn take(&mut self, input: Input) -> Option<oneshot::Sender<()>> {
+        match input {
+            Input::Submit(order, waiting) => {
+                self.obey(order).await;
                 return Some(waiting);
             }
             Input::Join(worker, registration, commands) => {
@@ -107,28 +122,53 @@ impl Driver {
                 );
                 let _ = commands.send(Command::Welcome(worker));
                 self.workers.insert(worker, commands);
-                Event::Joined(worker, registration)
+                self.observe(Event::Joined(worker, registration));
             }
-            Input::Event(event) => event,
-        };
-        if let Event::Left(worker) = &event {
-            self.workers.remove(worker);
+            Input::Event(event) => {
+                if let Event::Left(worker) = &event {
+                    self.workers.remove(worker);
+                }
+                self.observe(event);
+            }
         }
-        self.control.observe(event, Instant::now());
         None
     }
 
-    fn submit(&mut self, definition: Definition) {
-        let is_known = self.taken.as_ref().is_some_and(|taken| {
-            taken.instance == definition.instance && taken.generation >= definition.generation
-        });
-        if !is_known {
-            let plan = (self.planner)(&definition.spec).map(Arc::new);
-            let incarnation = uuid::Uuid::new_v4().simple().to_string()[20..].to_owned();
-            let event = Event::Submitted { definition: definition.clone(), plan, incarnation };
-            self.control.observe(event, Instant::now());
-            self.taken = self.control.report().refusal.is_none().then_some(definition);
+    fn observe(&mut self, event: Event) {
+        self.control.observe(event, Instant::now().into());
+    }
+
+    async fn obey(&mut self, order: Order) {
+        let Order { definition, suspend, has_run, savepoint } = order;
+        self.observe(Event::Ordered { suspend });
+        if let Some(definition) = definition {
+            self.submit(definition, has_run).await;
         }
+        if let Some(name) = self.savepoints.order(savepoint) {
+            self.observe(Event::SavepointAsked(name));
+        }
+    }
+
+    async fn submit(&mut self, definition: Definition, has_run: bool) {
+        let is_known = self.taken.as_ref().is_some_and(|taken| {
+            *taken == definition
+                || (taken.instance == definition.instance
+                    && taken.generation > definition.generation)
+        });
+        if is_known {
+            return;
+        }
+        let plan = (self.planner)(&definition.spec).map(Arc::new);
+        let mut savepoint = None;
+        if let Some(reference) = plan.iter().find_map(|it| it.checkpoints.restore_from.as_ref()) {
+            let found = self.services.tenure.store().savepoint(reference).await;
+            savepoint = Some(found.map(|it| it.manifest).map_err(|error| error.to_string()));
+        }
+        let incarnation = uuid::Uuid::new_v4().simple().to_string()[20..].to_owned();
+        let candidate =
+            Candidate { definition: definition.clone(), plan, savepoint, incarnation, has_run };
+        self.observe(Event::Submitted(Box::new(candidate)));
+        self.taken = self.control.report().refusal.is_none().then_some(definition);
     }
 
     /// Nothing may overtake an effect, so a failing store is waited for.
@@ -150,6 +190,11 @@ impl Driver {
         let services = self.services.clone();
         match effect {
             Effect::Store(manifest) => self.store(manifest).await?,
+            Effect::Collect(manifest) => services.tenure.collect(manifest).await?,
+            Effect::Savepoint(name, manifest) => {
+                self.savepoints.take(&services.tenure, name, manifest).await?;
+            }
+            Effect::Restore(wanted) => self.restore(wanted).await?,
             Effect::ForgetDeadLetters => {
                 services.tenure.forget_dead_letters().await?;
                 self.recount_dead_letters().await?;
@@ -158,7 +203,7 @@ impl Driver {
                 tracing::debug!("starting assignment {epoch}");
                 services.begin(*epoch);
                 services.intakes.follow(plan, job, &services.tenure).await?;
-                self.recount_dead_letters().await?;
+                self.uncommitted = Some(*epoch);
             }
             Effect::Tell(workers, command) => {
                 for commands in workers.iter().filter_map(|worker| self.workers.get(worker)) {
@@ -166,32 +211,62 @@ impl Driver {
                     let _ = commands.send(command.clone());
                 }
             }
-            Effect::Exit => services.intakes.stop(),
+            // It only spares a successor a few seconds.
+            Effect::Exit => drop(services.tenure.resign().await),
         }
         Ok(())
     }
 
     async fn store(&mut self, manifest: &Manifest) -> Result<(), StoreError> {
-        self.services.tenure.commit(manifest).await?;
-        self.services.intakes.truncate(manifest).await?;
-        let released = self.services.tenure.release_dead_letters(manifest).await?;
+        let StoreServices { tenure, intakes, .. } = &*self.services;
+        tenure.commit(manifest).await?;
+        if self.uncommitted == Some(manifest.epoch) {
+            intakes.forget_others(&manifest.identity, tenure).await?;
+            self.uncommitted = None;
+        }
+        intakes.truncate(manifest).await?;
+        let released = tenure.release_dead_letters(manifest).await?;
         self.set_dead_letters([self.dead_letters, released].into_iter().sum());
         Ok(())
     }
 
+    async fn restore(&mut self, wanted: &Manifest) -> Result<(), StoreError> {
+        let outcome = match savepoints::import(&self.services.tenure, wanted).await {
+            Ok(manifest) => {
+                self.services.intakes.stop();
+                self.services.tenure.commit(&manifest).await?;
+                Ok(Box::new(manifest))
+            }
+            Err(error) if error.is_lasting() => Err(error.to_string()),
+            Err(error) => return Err(error),
+        };
+        self.observe(Event::Restored(outcome));
+        Ok(())
+    }
+
+    /// An idle job commits nothing, and would not learn otherwise that it has a successor.
+    async fn review(&mut self) -> Result<(), StoreError> {
+        self.services.tenure.confirm().await?;
+        if self.dead_letters.rows > 0 {
+            self.recount_dead_letters().await?;
+        }
+        self.savepoints.list(&self.services.tenure).await
+    }
+
     async fn recount_dead_letters(&mut self) -> Result<(), StoreError> {
-        self.next_recount = Instant::now() + RECOUNT_EVERY;
         self.set_dead_letters(self.services.tenure.store().count_dead_letters().await?);
         Ok(())
     }
 
     fn set_dead_letters(&mut self, dead_letters: DeadLetters) {
         self.dead_letters = dead_letters;
-        self.control.observe(Event::DeadLettersCounted(dead_letters), Instant::now());
+        self.observe(Event::DeadLettersCounted(dead_letters));
     }
 
     fn publish(&self) -> JobReport {
-        let mut report = self.control.report();
+        let (savepoints, savepoint_failure) =
+            (self.savepoints.names.clone(), self.savepoints.failure());
+        let mut report = JobReport { savepoints, savepoint_failure, ..self.control.report() };
         report.notices.extend(self.services.intakes.notices());
         if report.activity == Activity::Running {
             report.activity = self.services.intakes.hindrance().unwrap_or(Activity::Running);
@@ -205,6 +280,10 @@ impl Driver {
         for notice in report.notices.iter().filter(|notice| !before.notices.contains(notice)) {
             tracing::info!("{notice}");
         }
+        if let Some(setback) = report.setback.as_ref().filter(|_| report.setback != before.setback)
+        {
+            tracing::warn!("the edit does not work, so the version before it runs on: {setback}");
+        }
         match &report.activity {
             unchanged if *unchanged == before.activity => {}
             Activity::Running => tracing::info!("running"),
@@ -213,5 +292,12 @@ impl Driver {
             Activity::Failed(cause) => tracing::error!("{cause}"),
             Activity::Starting | Activity::Suspended | Activity::Completed => {}
         }
+    }
+}
+
+/// Calls that are still being answered keep the services alive.
+impl Drop for Driver {
+    fn drop(&mut self) {
+        self.services.intakes.stop();
     }
 }

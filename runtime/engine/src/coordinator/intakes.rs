@@ -70,9 +70,14 @@ impl Intakes {
             };
             next.insert(node.step.clone(), running);
         }
-        *self.0.lock() = next.clone();
-        JournalLog::keep_only(tenure, job, &next.keys().map(String::as_str).collect::<Vec<_>>())
-            .await
+        *self.0.lock() = next;
+        Ok(())
+    }
+
+    /// Removes the journals of all other steps, once a checkpoint has made their going final.
+    pub async fn forget_others(&self, job: &Identity, tenure: &Tenure) -> Result<(), StoreError> {
+        let steps: Vec<_> = self.0.lock().keys().cloned().collect();
+        JournalLog::keep_only(tenure, job, &Vec::from_iter(steps.iter().map(String::as_str))).await
     }
 
     pub fn stop(&self) {

@@ -1,5 +1,7 @@
 //! The job's control plane: it assigns channels, takes checkpoints and serves the store.
 
+mod adoption;
+mod backoff;
 mod compatibility;
 mod control;
 mod deal;
@@ -10,9 +12,13 @@ mod pacing;
 mod remarks;
 mod roster;
 mod run;
+mod savepoints;
 mod services;
+mod shutdown;
+mod switch;
 #[cfg(test)]
 mod tests;
+mod versions;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -20,23 +26,24 @@ use std::time::Duration;
 
 use futures::{Stream, StreamExt};
 use millrace_dataflow::Planner;
-use millrace_state::{Definition, StoreError, Tenure};
+use millrace_state::{StoreError, Tenure};
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::sync::{oneshot, watch};
 
 use self::control::Event;
 use self::driver::Driver;
 use self::services::StoreServices;
-use crate::JobReport;
+pub use self::shutdown::Workers;
 use crate::protocol::{Command, Registration, Report, Services, WorkerId};
+use crate::{JobReport, Order};
 
-/// How long a shutdown waits for its last checkpoint. Without it, the one before stands.
-const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(10);
+/// How long a shutdown waits for a store that does not answer.
+const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(20);
 
 /// Unbounded queues carry these, and commands: the protocol bounds how many there can be.
 enum Input {
-    /// The sender is dropped once the report reflects the definition.
-    Submit(Definition, oneshot::Sender<()>),
+    /// The sender is dropped once the report reflects the order.
+    Submit(Order, oneshot::Sender<()>),
     Join(WorkerId, Registration, UnboundedSender<Command>),
     Event(Event),
 }
@@ -55,7 +62,7 @@ impl Coordinator {
     pub async fn start(
         tenure: Tenure,
         planner: Planner,
-        shutdown: impl Future<Output = ()>,
+        shutdown: impl Future<Output = Workers>,
     ) -> Result<(Self, impl Future<Output = Result<JobReport, StoreError>>), StoreError> {
         let (inputs, received) = mpsc::unbounded_channel();
         let (publish, reports) = watch::channel(JobReport::default());
@@ -64,8 +71,7 @@ impl Coordinator {
         let coordinator = Self { inputs, reports, services, joined: Arc::default() };
         let handle = coordinator.clone();
         let give_up = async move {
-            shutdown.await;
-            handle.send(Input::Event(Event::ShutdownAsked));
+            handle.send(Input::Event(Event::ShutdownAsked(shutdown.await)));
             tokio::time::sleep(SHUTDOWN_PATIENCE).await;
             tracing::warn!("stopping without a last checkpoint");
             handle.report()
@@ -79,10 +85,10 @@ impl Coordinator {
         Ok((coordinator, work))
     }
 
-    /// Hands in a definition, and returns once the report reflects it.
-    pub async fn submit(&self, definition: Definition) {
+    /// Hands in an order, and returns once the report reflects it.
+    pub async fn submit(&self, order: Order) {
         let (waiting, reflected) = oneshot::channel();
-        self.send(Input::Submit(definition, waiting));
+        self.send(Input::Submit(order, waiting));
         let _ = reflected.await;
     }
 

@@ -1,14 +1,11 @@
 //! The workers that have joined, and which of them should host which channel.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use millrace_dataflow::{KEY_GROUPS, Plan};
 
 use super::deal::deal;
-use crate::protocol::{RegionAssignment, Registration, WorkerId};
-
-/// The hosts and key groups of each region.
-pub type Placement = BTreeMap<String, RegionAssignment>;
+use crate::protocol::{Orphan, Placement, RegionAssignment, Registration, WorkerId};
 
 #[derive(Default)]
 pub struct Roster {
@@ -35,6 +32,19 @@ impl Roster {
 
     pub fn draining(&self) -> Vec<WorkerId> {
         self.members.iter().filter(|(_, member)| member.is_draining).map(|(&id, _)| id).collect()
+    }
+
+    /// The workers that came with tasks running, and have not been told what becomes of those.
+    pub fn orphans(&self) -> impl Iterator<Item = (WorkerId, &Orphan)> {
+        self.members
+            .iter()
+            .filter_map(|(&id, member)| Some((id, member.registration.orphan.as_ref()?)))
+    }
+
+    /// Gives those workers up, as they are about to be told.
+    pub fn take_orphans(&mut self) -> BTreeSet<WorkerId> {
+        let members = self.members.iter_mut();
+        members.filter_map(|(&id, member)| member.registration.orphan.take().map(|_| id)).collect()
     }
 
     /// The workers that mean to stay, by region.
@@ -69,7 +79,7 @@ impl Roster {
 }
 
 /// The workers that host a channel.
-pub fn hosts(placement: &Placement) -> std::collections::BTreeSet<WorkerId> {
+pub fn hosts(placement: &Placement) -> BTreeSet<WorkerId> {
     placement.values().flat_map(|region| &region.hosts).map(|(worker, _)| *worker).collect()
 }
 

@@ -10,13 +10,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
-use millrace_dataflow::{Epoch, NodeId, Routing};
+use millrace_dataflow::{Checkpoints, Epoch, NodeId, Routing};
 use millrace_state::{Manifest, Snapshot, StagedDeadLetters};
 
-use super::control::{Effect, Job};
+use super::compatibility::blank_steps;
+use super::control::Effect;
 use super::pacing::Pacing;
-use super::roster::{Placement, hosts};
-use crate::protocol::{Barrier, Command, TaskId, TaskReport};
+use super::remarks::Remarks;
+use super::roster::hosts;
+use super::versions::Job;
+use crate::protocol::{Barrier, Command, Placement, TaskId, TaskReport};
 use crate::stages;
 
 pub struct Run {
@@ -27,12 +30,15 @@ pub struct Run {
     pub is_proven: bool,
     /// The number of each source's partitions, once its channels have agreed on them.
     pub partitions: BTreeMap<NodeId, usize>,
-    pub remarks: super::remarks::Remarks,
+    pub remarks: Remarks,
+    /// The state that it started from, until its first checkpoint. Only that changes the manifest,
+    /// so an edit that does not work has discarded nothing.
+    carried: Option<Snapshot>,
     phase: Phase,
     next_checkpoint: Instant,
     task_count: usize,
     unexhausted: BTreeSet<TaskId>,
-    has_full_task: bool,
+    is_hurried: bool,
     /// What sinks refused of the checkpoint that is being released.
     refused: Vec<StagedDeadLetters>,
     is_reading: bool,
@@ -54,6 +60,8 @@ enum Phase {
 pub enum Ending {
     Completed,
     HandedOver,
+    /// Its tasks run on, for the next coordinator to adopt.
+    Parted,
 }
 
 /// What the coordinator wants of the assignment.
@@ -62,22 +70,30 @@ pub enum Wish {
     Read,
     Pause,
     HandOver,
+    Part,
 }
 
 impl Run {
-    pub fn new(epoch: Epoch, job: Job, placement: Placement, now: Instant) -> Self {
+    pub fn new(
+        epoch: Epoch,
+        job: Job,
+        placement: Placement,
+        carried: Snapshot,
+        now: Instant,
+    ) -> Self {
         Self {
             epoch,
             placement,
             is_proven: false,
             partitions: BTreeMap::new(),
-            remarks: Default::default(),
+            remarks: Remarks::default(),
+            carried: Some(carried),
             phase: Phase::Flowing,
             // At once, to pin down starting points such as Kafka's `latest`.
             next_checkpoint: now,
             task_count: stages::tasks(&job.plan).count(),
             unexhausted: stages::tasks(&job.plan).collect(),
-            has_full_task: false,
+            is_hurried: false,
             refused: Vec::new(),
             is_reading: true,
             ending: None,
@@ -97,7 +113,7 @@ impl Run {
                 self.refused.extend(refused);
             }
             (TaskReport::Saved(_) | TaskReport::Released(_), _) => {}
-            (TaskReport::Full, _) => self.has_full_task = true,
+            (TaskReport::Full, _) => self.hurry(),
             (report, _) => {
                 if report == TaskReport::Exhausted {
                     self.unexhausted.remove(&task);
@@ -132,6 +148,16 @@ impl Run {
             self.start_checkpoint_if_due(manifest, wish, now, effects);
         }
         None
+    }
+
+    /// Has the next checkpoint start as soon as it can.
+    pub fn hurry(&mut self) {
+        self.is_hurried = true;
+    }
+
+    /// The number of the first checkpoint whose barrier is still to come.
+    pub fn coming_checkpoint(&self, manifest: &Manifest) -> u64 {
+        manifest.checkpoint + if matches!(self.phase, Phase::Saving(_)) { 2 } else { 1 }
     }
 
     /// When time alone next gives it something to do.
@@ -172,18 +198,23 @@ impl Run {
         self.ending = match wish {
             _ if self.unexhausted.is_empty() => Some(Ending::Completed),
             Wish::HandOver => Some(Ending::HandedOver),
+            Wish::Part => Some(Ending::Parted),
             Wish::Read | Wish::Pause => None,
         };
-        let keep_reading = wish == Wish::Read && self.ending.is_none();
+        let keep_reading = match self.ending {
+            None => wish == Wish::Read,
+            Some(Ending::Parted) => self.is_reading,
+            Some(Ending::Completed | Ending::HandedOver) => false,
+        };
         let waiting = self.pacing.waiting();
         let is_urgent = self.ending.is_some()
-            || self.has_full_task
+            || self.is_hurried
             || keep_reading != self.is_reading
             || waiting != self.waiting;
         if is_urgent || now >= self.next_checkpoint {
             self.phase = Phase::Saving(BTreeMap::new());
             self.next_checkpoint = now + self.job.plan.checkpoints.interval;
-            (self.has_full_task, self.is_reading) = (false, keep_reading);
+            (self.is_hurried, self.is_reading) = (false, keep_reading);
             self.waiting.clone_from(&waiting);
             let barrier = Barrier { checkpoint: manifest.checkpoint + 1, keep_reading, waiting };
             effects.push(self.tell_all(Command::Barrier(barrier)));
@@ -199,8 +230,26 @@ impl Run {
         let has_staged = |task: &Snapshot| task.steps.values().any(|step| !step.staged.is_empty());
         let staging =
             saved.iter().filter(|(_, task)| has_staged(task)).map(|(&id, _)| id).collect();
-        let snapshot = manifest.snapshot.followed_by(saved.into_values());
-        let is_idle = snapshot.is_idle_since(&manifest.snapshot);
+        let before = self.carried.take();
+        let is_first = before.is_some();
+        let mut snapshot =
+            before.as_ref().unwrap_or(&manifest.snapshot).followed_by(saved.into_values());
+        if is_first {
+            // Every task has started, and so has fenced the writers that fell to it.
+            for (step, blank) in
+                snapshot.steps.values_mut().zip(blank_steps(&self.job.plan).values())
+            {
+                step.writers = blank.writers;
+            }
+            let Checkpoints { restore_from, resets, .. } = self.job.plan.checkpoints.clone();
+            (manifest.epoch, manifest.restored_from, manifest.resets) =
+                (self.epoch, restore_from, resets);
+        }
+        let is_idle = !is_first
+            && self.ending.is_none()
+            && manifest.definition == self.job.definition
+            && snapshot.is_idle_since(&manifest.snapshot);
+        manifest.definition.clone_from(&self.job.definition);
         manifest.snapshot = snapshot;
         manifest.checkpoint += 1;
         if !is_idle {
@@ -220,9 +269,9 @@ impl Run {
                 Snapshot { dead_letters: std::mem::take(&mut self.refused), ..released.clone() };
             effects.push(Effect::Store(manifest.clone()));
         }
-        if released != manifest.snapshot || self.ending.is_some() {
+        manifest.completed = self.ending == Some(Ending::Completed);
+        if released != manifest.snapshot || manifest.completed {
             manifest.snapshot = released;
-            manifest.completed = self.ending == Some(Ending::Completed);
             effects.push(Effect::Store(manifest.clone()));
         }
         (self.phase, self.is_proven) = (Phase::Flowing, true);

@@ -55,7 +55,10 @@ impl StoreServices {
 #[async_trait]
 impl Services for StoreServices {
     async fn call(&self, epoch: Epoch, request: Request) -> Result<Reply> {
-        drop(self.current(epoch)?);
+        // A worker that prepares an assignment reads before that has begun.
+        if !matches!(request, Request::Read(_)) {
+            drop(self.current(epoch)?);
+        }
         let reply = match request {
             Request::Confirm => self.tenure.confirm().await.map(|()| Reply::Done),
             Request::Write(bundle) => self.tenure.store().write(bundle).await.map(|()| Reply::Done),

@@ -1,141 +1,127 @@
-//! The process of a coordinator.
+//! The process of a coordinator, which leads or stands by.
 
-use std::path::Path;
-use std::time::Duration;
+use std::net::{IpAddr, SocketAddr};
+use std::time::{Duration, Instant};
 
-use arrow_flight::{Action, FlightData};
-use async_trait::async_trait;
-use bytes::Bytes;
-use futures::{FutureExt, StreamExt};
+use futures::FutureExt;
+use futures::future::Shared;
 use millrace_dataflow::Planner;
 use millrace_state::{Location, Store, StoreError};
-use parking_lot::Mutex;
 use tokio::sync::watch;
-use tokio_stream::wrappers::UnboundedReceiverStream;
-use tonic::{Status, Streaming};
+use tokio::time::{sleep, timeout};
 
-use super::Token;
-use super::client::{CALL, SUBMIT};
 use super::probes::{self, Ports};
-use super::server::{self, Calls, Items};
-use super::transport::{from_binary, from_json, session_item, session_messages};
-use super::transport::{to_binary, to_json, to_status};
-use crate::coordinator::Coordinator;
-use crate::job::Revisions;
-use crate::{Activity, Definition, JobReport};
+use super::role::Role;
+use super::succession::Succession;
+use super::{Client, PORT, Token, server};
+use crate::coordinator::{Coordinator, Workers};
 
-/// A coordinator that waits for its store still answers, with the report that says so.
-const SUBMIT_PATIENCE: Duration = Duration::from_secs(1);
+const PING_EVERY: Duration = Duration::from_millis(500);
+const PING_PATIENCE: Duration = Duration::from_secs(1);
+const STORE_RETRY: Duration = Duration::from_secs(2);
 
-/// Coordinates the job whose store is in `state`, until `shutdown` and a last checkpoint.
+/// Where a coordinator is, and where its job's state is.
+pub struct CoordinatorSettings {
+    /// The job's store.
+    pub state: Location,
+    /// Where a coordinator that stands by reaches this one.
+    pub ip: IpAddr,
+    /// The job's token.
+    pub token: Token,
+}
+
+/// Coordinates a job whenever no other does, until `shutdown` and a last checkpoint.
 pub async fn run_coordinator(
-    state: &Path,
+    settings: CoordinatorSettings,
     planner: Planner,
-    token: Token,
     shutdown: impl Future<Output = ()>,
 ) -> anyhow::Result<()> {
     let ports = Ports::bind().await?;
-    let shutdown = shutdown.shared();
+    let (role, served) = watch::channel(Role::Undecided);
     let (_always, is_ready) = watch::channel(true);
-    let work = async {
-        let store = Store::open(&Location::Directory(state.into()))?;
-        let start = async {
-            let tenure = store.claim("").await?;
-            let newest = tenure.load().await?.map(|manifest| manifest.definition);
-            let (coordinator, coordinating) =
-                Coordinator::start(tenure, planner, shutdown.clone()).await?;
-            let revisions = Mutex::new(Revisions { newest });
-            Ok::<_, StoreError>((Served { coordinator, revisions }, coordinating))
-        };
-        let error = match start.await {
-            Ok((served, coordinating)) => {
-                return tokio::select! {
-                    outcome = coordinating => outcome.map(drop).map_err(Into::into),
-                    outcome = server::serve(ports.flight, token, served) => outcome,
-                };
-            }
-            Err(error) if error.is_lasting() => error,
-            Err(error) => return Err(error.into()),
-        };
-        tracing::error!("{error}");
-        tokio::select! {
-            () = shutdown.clone() => Ok(()),
-            outcome = server::serve(ports.flight, token, Unreadable(error)) => outcome,
-        }
-    };
+    let address = SocketAddr::new(settings.ip, PORT).to_string();
+    let (state, token) = (settings.state, settings.token.clone());
+    let candidate = Candidate { state, address, token, planner, role };
     tokio::select! {
-        outcome = work => outcome,
+        () = candidate.serve(shutdown.shared()) => Ok(()),
+        outcome = server::serve(ports.flight, settings.token, served) => outcome,
         outcome = probes::serve(ports.probes, is_ready) => outcome,
     }
 }
 
-/// A coordinator, as the controller and the workers reach it.
-struct Served {
-    coordinator: Coordinator,
-    revisions: Mutex<Revisions>,
+struct Candidate {
+    state: Location,
+    address: String,
+    token: Token,
+    planner: Planner,
+    role: watch::Sender<Role>,
 }
 
-impl Served {
-    /// The report has a generation only once this very definition runs.
-    async fn submit(&self, definition: Definition) -> Result<JobReport, Status> {
-        let generation = definition.generation;
-        let definition = self.revisions.lock().number(definition);
-        let revision = definition.generation;
-        let submit = self.coordinator.submit(definition);
-        let is_taken = tokio::time::timeout(SUBMIT_PATIENCE, submit).await.is_ok();
-        let report = self.coordinator.report().redacted();
-        if !is_taken && !matches!(report.activity, Activity::Recovering(_)) {
-            // The report is still about an earlier definition.
-            return Err(Status::unavailable("the coordinator is busy"));
-        }
-        let generation = (report.generation == Some(revision)).then_some(generation);
-        Ok(JobReport { generation, ..report })
-    }
-}
-
-#[async_trait]
-impl Calls for Served {
-    async fn action(&self, action: Action) -> Result<Bytes, Status> {
-        match &*action.r#type {
-            SUBMIT => Ok(to_json(
-                &self
-                    .submit(
-                        from_json::<crate::Order>(&action.body)?
-                            .definition
-                            .ok_or_else(|| Status::aborted("no definition"))?,
-                    )
-                    .await?,
-            )),
-            CALL => {
-                let (epoch, request) = from_binary(&action.body)?;
-                let answer = self.coordinator.services().call(epoch, request).await;
-                Ok(to_binary(&answer.map_err(to_status)?))
+impl Candidate {
+    /// A store that fails is tried again from here, so that status gives the cause instead of a
+    /// crash loop.
+    async fn serve(&self, shutdown: Shared<impl Future<Output = ()>>) {
+        let mut is_deposed = false;
+        while let Err(error) = self.take_turn(is_deposed, shutdown.clone()).await {
+            tracing::warn!("{error}");
+            is_deposed = matches!(error, StoreError::Fenced);
+            if is_deposed {
+                self.role.send_replace(Role::Undecided);
+            } else {
+                self.role.send_replace(Role::unable(&error));
+                tokio::select! {
+                    () = sleep(STORE_RETRY) => {}
+                    () = shutdown.clone() => return,
+                }
             }
-            _ => Err(Status::unimplemented("unknown action")),
         }
     }
 
-    async fn exchange(
+    async fn take_turn(
         &self,
-        mut items: Streaming<FlightData>,
-    ) -> Result<Items<FlightData>, Status> {
-        let first = items.message().await?.ok_or_else(|| Status::aborted("no registration"))?;
-        let commands =
-            self.coordinator.join(from_json(&first.app_metadata)?, session_messages(items));
-        Ok(UnboundedReceiverStream::new(commands).map(|command| Ok(session_item(&command))).boxed())
+        is_deposed: bool,
+        mut shutdown: Shared<impl Future<Output = ()>>,
+    ) -> Result<(), StoreError> {
+        let store = Store::open(&self.state)?;
+        tokio::select! {
+            biased;
+            () = &mut shutdown => return Ok(()),
+            outcome = self.stand_by(&store, is_deposed) => outcome?,
+        }
+        let tenure = store.claim(&self.address).await?;
+        tracing::info!("leading, as coordinator {}", tenure.term());
+        let shutdown = shutdown.map(|()| Workers::MayStay);
+        let (coordinator, work) =
+            Coordinator::start(tenure, self.planner.clone(), shutdown).await?;
+        self.role.send_replace(Role::Leader(coordinator));
+        work.await.map(drop)
     }
-}
 
-/// Stands in for a coordinator that cannot read its store, so that status gives the cause instead
-/// of a crash loop.
-struct Unreadable(StoreError);
-
-#[async_trait]
-impl Calls for Unreadable {
-    async fn action(&self, _: Action) -> Result<Bytes, Status> {
-        Ok(to_json(&JobReport {
-            activity: Activity::Failed(self.0.to_string()),
-            ..Default::default()
-        }))
+    /// Returns when it is time to take over. The store is looked at only while the leader is silent.
+    async fn stand_by(&self, store: &Store, is_deposed: bool) -> Result<(), StoreError> {
+        let mut succession = Succession::new(self.address.clone(), is_deposed);
+        while let Some(holder) = store.holder().await? {
+            let Some(leader) = succession.rival(&holder) else { break };
+            let client = Client::new(leader, &self.token).ok();
+            let answers = async || match &client {
+                Some(client) => matches!(timeout(PING_PATIENCE, client.ping()).await, Ok(Ok(()))),
+                None => false,
+            };
+            let asked = Instant::now();
+            let has_answered = answers().await;
+            if has_answered {
+                self.role.send_replace(Role::Standby { leader: leader.to_owned() });
+                while answers().await {
+                    sleep(PING_EVERY).await;
+                }
+                self.role.send_replace(Role::Undecided);
+            } else {
+                sleep(PING_EVERY.saturating_sub(asked.elapsed())).await;
+            }
+            if succession.is_due(holder, has_answered, asked, Instant::now()) {
+                break;
+            }
+        }
+        Ok(())
     }
 }

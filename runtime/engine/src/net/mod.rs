@@ -2,17 +2,21 @@
 //!
 //! | Call | Served by | Carries |
 //! |---|---|---|
-//! | `DoAction("submit")` | coordinator | a definition, and a report back |
+//! | `DoAction("submit")` | coordinator | an order, and a report back |
+//! | `DoAction("ping")` | coordinator | whether it leads, for one that stands by |
 //! | `DoExchange` | coordinator | one worker's reports and commands |
 //! | `DoAction("call")` | coordinator | a request to the store |
 //! | `DoGet` | worker | the messages of one queue |
 
 mod client;
 mod coordinator_pod;
+mod direct;
 mod frames;
 mod peers;
 mod probes;
+mod role;
 mod server;
+mod succession;
 #[cfg(test)]
 mod tests;
 mod token;
@@ -20,7 +24,7 @@ mod transport;
 mod worker_pod;
 
 pub use client::Client;
-pub use coordinator_pod::run_coordinator;
+pub use coordinator_pod::{CoordinatorSettings, run_coordinator};
 pub use peers::Peers;
 pub use token::Token;
 pub use worker_pod::{WorkerSettings, run_worker};

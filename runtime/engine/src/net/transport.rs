@@ -22,10 +22,11 @@ const STREAM_WINDOW: u32 = 1 << 20;
 const CONNECTION_WINDOW: u32 = i32::MAX as u32;
 
 /// A peer whose node has died is given up after the sum of these, long before Kubernetes notices.
-const PING_EVERY: Duration = Duration::from_secs(2);
+const PING_EVERY: Duration = Duration::from_secs(1);
 const PING_PATIENCE: Duration = Duration::from_secs(5);
 
-const CONNECT_PATIENCE: Duration = Duration::from_secs(2);
+/// Short, since a Service goes on offering a pod for a while after its node has died.
+const CONNECT_PATIENCE: Duration = Duration::from_secs(1);
 
 pub type FlightClient = FlightServiceClient<InterceptedService<Channel, Token>>;
 

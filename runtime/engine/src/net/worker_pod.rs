@@ -2,24 +2,30 @@
 
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use futures::StreamExt;
+use futures::Stream;
 use millrace_dataflow::Planner;
-use tokio::sync::{mpsc, watch};
+use millrace_state::{Location, Store};
+use tokio::sync::watch;
 use tokio::time::sleep;
-use tokio_stream::wrappers::UnboundedReceiverStream;
 use tokio_util::sync::CancellationToken;
 
+use super::client::Session;
+use super::direct::Direct;
 use super::probes::{self, Ports};
 use super::{Client, PORT, Peers, Token, server};
-use crate::protocol::{Registration, Report};
-use crate::worker::{Uplink, Worker};
+use crate::protocol::{Command, Registration, Report, Services};
+use crate::worker::{Duties, Parting, Uplink, Worker};
 
 /// Within the 30 seconds that Kubernetes gives a pod to stop.
 const HANDOVER_PATIENCE: Duration = Duration::from_secs(25);
 
-const REDIAL_AFTER: Duration = Duration::from_millis(250);
+/// How long tasks run on without a coordinator. If it is this worker that is cut off, others have
+/// its channels by then, and with `atLeastOnce` all that it sends is a repeat.
+const ORPHAN_PATIENCE: Duration = Duration::from_secs(60);
+
+const REDIAL_AFTER: Duration = Duration::from_millis(200);
 
 /// Who a worker is, and for whom it works.
 pub struct WorkerSettings {
@@ -33,6 +39,8 @@ pub struct WorkerSettings {
     pub ip: IpAddr,
     /// The job's token.
     pub token: Token,
+    /// The job's store, if it is on storage that workers share.
+    pub state: Option<Location>,
 }
 
 /// Works for whichever coordinator answers, until `shutdown` and a handover.
@@ -48,7 +56,7 @@ pub async fn run_worker(
         switchboard: Arc::default(),
         peers: Arc::new(Peers::new(settings.token.clone())),
     };
-    let (is_registered, is_ready) = watch::channel(false);
+    let (is_ready, readiness) = watch::channel(false);
     let draining = CancellationToken::new();
     let give_up = async {
         shutdown.await;
@@ -57,43 +65,35 @@ pub async fn run_worker(
         tracing::warn!("stopping without a handover, as no other worker has come");
     };
     tokio::select! {
-        outcome = attend(&worker, &settings, &is_registered, &draining) => outcome,
+        outcome = attend(&worker, &settings, &is_ready, &draining) => outcome,
         outcome = server::serve(ports.flight, settings.token.clone(), worker.switchboard.clone()) => outcome,
-        outcome = probes::serve(ports.probes, is_ready) => outcome,
+        outcome = probes::serve(ports.probes, readiness) => outcome,
         () = give_up => Ok(()),
     }
 }
 
-/// Holds one session after another. A worker that is draining starts no new one.
+/// Holds one session after another, until it is draining and has nothing to hand over.
 async fn attend(
     worker: &Worker,
     settings: &WorkerSettings,
-    is_registered: &watch::Sender<bool>,
+    is_ready: &watch::Sender<bool>,
     draining: &CancellationToken,
 ) -> anyhow::Result<()> {
-    let WorkerSettings { coordinator, region, name, token, .. } = settings;
-    let (name, region, address) = (name.clone(), region.clone(), worker.address.clone());
-    let registration = Registration { name, region, address };
+    let WorkerSettings { coordinator, region, name, token, state, .. } = settings;
+    let store = state.as_ref().map(Store::open).transpose()?;
+    let (mut duties, mut orphaned) = (Duties::new(worker.clone()), Instant::now());
     let mut last_failure = String::new();
-    while !draining.is_cancelled() {
-        let client = Client::new(coordinator, token)?;
-        let (reports, received) = mpsc::unbounded_channel();
-        match client.join(&registration, UnboundedReceiverStream::new(received).boxed()).await {
-            Ok(commands) => {
+    while !draining.is_cancelled() || duties.orphan().is_some() {
+        let (name, region, address) = (name.clone(), region.clone(), worker.address.clone());
+        let registration = Registration { name, region, address, orphan: duties.orphan() };
+        match Client::new(coordinator, token)?.join(&registration).await {
+            Ok(session) => {
                 tracing::info!("registered with the coordinator");
-                is_registered.send_replace(true);
-                let uplink = Uplink { reports: reports.clone(), services: Arc::new(client) };
-                let ask_to_leave = async {
-                    draining.cancelled().await;
-                    let _ = reports.send(Report::Draining);
-                    std::future::pending::<()>().await;
-                };
-                tokio::select! {
-                    () = worker.serve(commands, uplink) => {}
-                    () = ask_to_leave => {}
+                is_ready.send_replace(true);
+                if hold(session, &mut duties, store.clone(), draining).await == Parting::Dismissed {
+                    break;
                 }
-                is_registered.send_replace(false);
-                last_failure.clear();
+                (orphaned, last_failure) = (Instant::now(), String::new());
             }
             Err(status) if status.message() == last_failure => {}
             Err(status) => {
@@ -101,7 +101,36 @@ async fn attend(
                 status.message().clone_into(&mut last_failure);
             }
         }
-        draining.run_until_cancelled(sleep(REDIAL_AFTER)).await;
+        if orphaned.elapsed() > ORPHAN_PATIENCE {
+            duties = Duties::new(worker.clone());
+        }
+        // A Deployment that is rolling would remove an unready pod without waiting for its successor.
+        is_ready.send_replace(duties.orphan().is_some());
+        sleep(REDIAL_AFTER).await;
     }
     Ok(())
+}
+
+async fn hold(
+    session: Session<impl Stream<Item = Command>>,
+    duties: &mut Duties,
+    store: Option<Store>,
+    draining: &CancellationToken,
+) -> Parting {
+    let Session { leader, reports, commands } = session;
+    let services: Arc<dyn Services> = match store {
+        Some(store) => Arc::new(Direct { store, coordinator: leader }),
+        None => Arc::new(leader),
+    };
+    let uplink = Uplink { reports: reports.clone(), services };
+    let ask_to_leave = async {
+        draining.cancelled().await;
+        let _ = reports.send(Report::Draining);
+        std::future::pending().await
+    };
+    tokio::select! {
+        biased;
+        never = ask_to_leave => never,
+        parting = duties.serve(commands, uplink) => parting,
+    }
 }

@@ -5,17 +5,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::anyhow;
+use arrow::array::RecordBatch;
 use millrace_dataflow::{
-    Channel, Context, Fault, Host, JournalPage, Node, NodeId, Plan, Remark, Result, Time, now,
+    Channel, Context, Epoch, Fault, Host, JournalPage, Node, NodeId, Plan, Remark, Result, Time,
+    now,
 };
 use millrace_state::StepState;
 use tokio::runtime::Handle;
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::{Uplink, Worker, task};
+use super::liaison::Liaison;
+use super::share::{Fetched, Share};
+use super::shelf::Shelf;
+use super::{Worker, task, unexpected_reply};
 use crate::exchange::{Message, QUEUE_MESSAGES, QueueId};
-use crate::protocol::{Assignment, Barrier, Pace, RegionAssignment, Reply, Report, Request};
+use crate::protocol::{Assignment, Barrier, News, Orphan, Pace, RegionAssignment, Reply, Request};
 use crate::protocol::{TaskId, TaskReport, WorkerId};
 use crate::stages;
 
@@ -33,12 +38,18 @@ pub struct Signals {
 
 pub struct Surroundings {
     pub worker: Worker,
-    pub uplink: Uplink,
+    pub liaison: Arc<Liaison>,
+    pub shelf: Arc<Shelf>,
+    pub fetched: Arc<Fetched>,
 }
 
 /// Stops its tasks when it is dropped. It does not wait for them: one may be stuck in a call to a
 /// broker, and whatever it still does is fenced by its epoch.
 pub struct Execution {
+    pub liaison: Arc<Liaison>,
+    pub fetched: Arc<Fetched>,
+    worker: WorkerId,
+    assignment: Arc<Assignment>,
     signals: watch::Sender<Signals>,
     _stop: DropGuard,
 }
@@ -54,28 +65,34 @@ impl Execution {
     pub fn start(
         worker: WorkerId,
         assignment: Arc<Assignment>,
+        plan: Arc<Plan>,
         surroundings: Surroundings,
     ) -> Self {
-        let (signals, stopped) = (watch::Sender::default(), CancellationToken::new());
-        let epoch = assignment.epoch;
-        surroundings.worker.switchboard.begin(epoch);
-        match (surroundings.worker.planner)(&assignment.spec) {
-            Ok(plan) => {
-                let (signals, stopped) = (signals.subscribe(), stopped.clone());
-                let runtime = Handle::current();
-                Arc::new(Shared { plan, assignment, signals, surroundings, stopped, runtime })
-                    .start_tasks(worker);
-            }
-            // The coordinator could plan it, so this worker is of another version and on its way out.
-            Err(message) => {
-                let _ = surroundings.uplink.reports.send(Report::Failed {
-                    epoch,
-                    is_fatal: false,
-                    message,
-                });
-            }
+        let stopped = CancellationToken::new();
+        let execution = Self {
+            liaison: surroundings.liaison.clone(),
+            fetched: surroundings.fetched.clone(),
+            worker,
+            assignment: assignment.clone(),
+            signals: watch::Sender::default(),
+            _stop: stopped.clone().drop_guard(),
+        };
+        let (signals, runtime) = (execution.signals.subscribe(), Handle::current());
+        Arc::new(Shared { plan, assignment, signals, surroundings, stopped, runtime })
+            .start_tasks(worker);
+        execution
+    }
+
+    pub fn as_orphan(&self) -> Orphan {
+        let Assignment { checkpoint, regions, outline, .. } = &*self.assignment;
+        let barrier = self.signals.borrow().barrier.as_ref().map(|barrier| barrier.checkpoint);
+        Orphan {
+            epoch: self.liaison.epoch(),
+            checkpoint: barrier.unwrap_or(*checkpoint),
+            worker: self.worker,
+            regions: regions.clone(),
+            outline: *outline,
         }
-        Self { signals, _stop: stopped.drop_guard() }
     }
 
     pub fn signal(&self, change: impl FnOnce(&mut Signals)) {
@@ -86,7 +103,7 @@ impl Execution {
 /// The bridge from a task's thread to the asynchronous world. Every wait ends, with a fault that
 /// nobody hears, when the assignment is stopped.
 pub struct Shared {
-    pub plan: Plan,
+    pub plan: Arc<Plan>,
     pub assignment: Arc<Assignment>,
     pub signals: watch::Receiver<Signals>,
     surroundings: Surroundings,
@@ -136,6 +153,22 @@ impl Shared {
         &self.assignment.snapshot.steps[&node.step]
     }
 
+    /// One channel's segments of that checkpoint.
+    pub fn saved_segments(&self, node: &Node, channel: usize) -> Result<Vec<RecordBatch>> {
+        let Surroundings { liaison, shelf, fetched, .. } = &self.surroundings;
+        let share = Share::new(&self.assignment, node, channel);
+        self.wait(share.load(fetched, shelf, async |request| liaison.call(request).await))?
+    }
+
+    pub fn shelf(&self) -> &Shelf {
+        &self.surroundings.shelf
+    }
+
+    /// The epoch under which it stores, which an adoption renews. Its queues keep the assignment's.
+    pub fn epoch(&self) -> Epoch {
+        self.surroundings.liaison.epoch()
+    }
+
     pub fn context(self: &Arc<Self>, node: &Node, channel: usize) -> Context {
         Context {
             identity: self.assignment.identity.clone(),
@@ -181,7 +214,7 @@ impl Shared {
     }
 
     pub fn call(&self, request: Request) -> Result<Reply> {
-        self.wait(self.surroundings.uplink.services.call(self.assignment.epoch, request))?
+        self.wait(self.surroundings.liaison.call(request))?
     }
 
     pub fn read_blob(&self, blob: &millrace_state::Blob) -> Result<bytes::Bytes> {
@@ -199,7 +232,7 @@ impl Shared {
     }
 
     pub fn report(&self, task: TaskId, report: TaskReport) {
-        self.send(Report::Task(self.assignment.epoch, task, report));
+        self.tell(News::Task(task, report));
     }
 
     pub fn sender(&self, queue: QueueId) -> Result<mpsc::Sender<Message>> {
@@ -225,13 +258,13 @@ impl Shared {
     }
 
     fn fail(&self, fault: &Fault) {
-        let (epoch, is_fatal) = (self.assignment.epoch, matches!(fault, Fault::Fatal(_)));
-        self.send(Report::Failed { epoch, is_fatal, message: fault.to_string() });
+        let is_fatal = matches!(fault, Fault::Fatal(_));
+        self.tell(News::Failed { is_fatal, message: fault.to_string() });
     }
 
-    fn send(&self, report: Report) {
+    fn tell(&self, news: News) {
         if !self.stopped.is_cancelled() {
-            let _ = self.surroundings.uplink.reports.send(report);
+            self.surroundings.liaison.tell(news);
         }
     }
 }
@@ -249,7 +282,7 @@ impl Host for Shared {
     }
 
     fn remark(&self, step: &str, channel: usize, remark: Remark) {
-        self.send(Report::Remark(self.assignment.epoch, (step.to_owned(), channel), remark));
+        self.tell(News::Remark((step.to_owned(), channel), remark));
     }
 
     fn pause(&self, duration: Duration) -> Result<()> {
@@ -264,8 +297,4 @@ pub fn until(moment: Time) -> Duration {
 
 fn stopped() -> Fault {
     anyhow!("the assignment was stopped").into()
-}
-
-fn unexpected_reply() -> Fault {
-    anyhow!("the coordinator answered another question").into()
 }

@@ -1,20 +1,26 @@
 //! Runs the channels that a coordinator assigns. It holds nothing that cannot be rebuilt.
 
+mod duties;
 mod execution;
+mod liaison;
+mod preparation;
+mod share;
+mod shelf;
 mod task;
 
 use std::sync::Arc;
 
-use futures::{Stream, StreamExt};
-use millrace_dataflow::Planner;
+use anyhow::anyhow;
+use millrace_dataflow::{Fault, Plan, Planner};
 use tokio::sync::mpsc::UnboundedSender;
 
-use self::execution::{Execution, Surroundings};
+pub use self::duties::{Duties, Parting};
 use crate::exchange::Switchboard;
 use crate::net::Peers;
-use crate::protocol::{Command, Report, Services};
+use crate::protocol::{Assignment, Report, Services};
+use crate::stages;
 
-/// What outlives a worker's sessions.
+/// What the workers of one process have in common.
 #[derive(Clone)]
 pub struct Worker {
     pub planner: Planner,
@@ -32,33 +38,18 @@ pub struct Uplink {
 }
 
 impl Worker {
-    /// Obeys one coordinator, until it dismisses the worker or goes away.
-    pub async fn serve(&self, commands: impl Stream<Item = Command>, uplink: Uplink) {
-        let mut commands = std::pin::pin!(commands);
-        let Some(Command::Welcome(id)) = commands.next().await else { return };
-        // Dropping it stops its tasks.
-        let mut execution: Option<Execution> = None;
-        while let Some(command) = commands.next().await {
-            match (command, &execution) {
-                (Command::Assign(assignment), _) => {
-                    drop(execution.take());
-                    let surroundings =
-                        Surroundings { worker: self.clone(), uplink: uplink.clone() };
-                    execution = Some(Execution::start(id, assignment, surroundings));
-                }
-                (Command::Stop, _) => execution = None,
-                (Command::Dismiss, _) => return,
-                (Command::Barrier(barrier), Some(execution)) => {
-                    execution.signal(|signals| signals.barrier = Some(barrier));
-                }
-                (Command::Release(checkpoint), Some(execution)) => {
-                    execution.signal(|signals| signals.durable = checkpoint);
-                }
-                (Command::Pace(pace), Some(execution)) => {
-                    execution.signal(|signals| signals.pace = pace);
-                }
-                (Command::Welcome(_), _) | (_, None) => {}
-            }
+    /// The coordinator has planned it, so a worker that fails to is on its way out.
+    fn plan(&self, assignment: &Assignment) -> Result<Arc<Plan>, String> {
+        let plan = (self.planner)(&assignment.spec)?;
+        if stages::outline(&plan) != assignment.outline {
+            return Err("a worker is of another release than the coordinator, and plans the job \
+                        in another way; waiting for its pod to be replaced"
+                .to_owned());
         }
+        Ok(Arc::new(plan))
     }
+}
+
+fn unexpected_reply() -> Fault {
+    anyhow!("the coordinator answered another question").into()
 }

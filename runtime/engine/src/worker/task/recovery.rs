@@ -5,8 +5,6 @@ use std::sync::Arc;
 use millrace_dataflow::{
     Channel, Committer, Node, NodeId, Operator, OperatorFactory, Result, Work,
 };
-use millrace_dataflow::{EVERY_CHANNEL, KEY_GROUPS, KeyGroup};
-use millrace_state::{decode_segment, in_key_groups};
 
 use super::dead_letters::DeadLetterLines;
 use super::in_step;
@@ -19,25 +17,8 @@ pub fn restore_operator(
     factory: &dyn OperatorFactory,
     channel: usize,
 ) -> Result<Box<dyn Operator>> {
-    let saved = shared.saved(node);
-    let own = Channel { index: channel, width: node.width };
-    let owns = |group: KeyGroup| match usize::from(group).checked_sub(KEY_GROUPS) {
-        None => shared.region(node).owner(group, node.width) == channel,
-        Some(earlier_channel) => own.is_dealt(earlier_channel),
-    };
-    let mut segments = Vec::new();
-    // Of a step's nodes, only the one with a signature keeps state.
-    let stored = saved.segments.iter().filter(|_| node.signature.is_some());
-    let stored = stored.filter(|stored| stored.key_groups.iter().any(|&group| owns(group)));
-    for (index, stored) in stored.enumerate() {
-        // One copy of what every channel held is enough.
-        let is_wanted = |group| if group == EVERY_CHANNEL { index == 0 } else { owns(group) };
-        for blob in &stored.blobs {
-            segments.push(in_key_groups(&decode_segment(shared.read_blob(blob)?)?, is_wanted)?);
-        }
-    }
-    let mut operator = factory.open(own)?;
-    operator.restore(saved.watermark, segments)?;
+    let mut operator = factory.open(Channel { index: channel, width: node.width })?;
+    operator.restore(shared.saved(node).watermark, shared.saved_segments(node, channel)?)?;
     Ok(operator)
 }
 

@@ -103,6 +103,9 @@ impl Saver {
             step.counts += counts;
             if !segments.is_empty() {
                 let blobs = self.store_new(&segments, &earlier, &mut state)?;
+                for (blob, segment) in blobs.iter().zip(segments) {
+                    shared.shelf().put(cut.checkpoint, blob.clone(), segment);
+                }
                 step.segments
                     .push(StoredSegments { key_groups: owned(shared, node, channel), blobs });
             }
@@ -130,7 +133,7 @@ impl Saver {
 
     fn bundle(&self, shared: &Shared, checkpoint: u64, kind: &str) -> Bundle {
         let TaskId { head, channel } = self.task;
-        Bundle::new(shared.assignment.epoch, &format!("{checkpoint}-{head}-{channel}-{kind}"))
+        Bundle::new(shared.epoch(), &format!("{checkpoint}-{head}-{channel}-{kind}"))
     }
 
     fn store_new(
