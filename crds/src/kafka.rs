@@ -23,6 +23,14 @@ pub struct KafkaSource {
     /// `latest` ends the source at the end that the topics had when the job first started.
     pub until: Option<String>,
 
+    /// What happens if the messages to be read next have expired, or their topic was created anew:
+    /// `fail` (the default) stops the job, and `skip` reports the loss and reads on.
+    pub on_data_loss: Option<String>,
+
+    /// The consumer group to which progress is committed, for lag monitors. It is never read back.
+    /// The default is `millrace-JOB-STEP`.
+    pub consumer_group: Option<String>,
+
     /// Turns TLS on. Its keys are `ca.crt`, `tls.crt` with `tls.key`, and `username` with
     /// `password`.
     pub secret_ref: Option<SecretRef>,

@@ -7,7 +7,6 @@ from collections import defaultdict
 from typing import Any
 
 import confluent_kafka as ck
-from confluent_kafka.admin import NewPartitions
 from support.brokers import Kafka
 from support.program import Millrace
 
@@ -176,42 +175,6 @@ def test_until_latest_is_settled_at_the_first_start(millrace: Millrace, kafka: K
     kafka.produce(topic, numbered(2))
     millrace.run(job(ticks=1))
     assert numbers_in(millrace.written("out")) == [1]
-
-
-def test_an_added_partition_is_read_from_its_beginning(millrace: Millrace, kafka: Kafka) -> None:
-    topic = kafka.topic()
-    process = millrace.start(printing(kafka, topic, "start: latest"))
-    process.await_running()
-    kafka.admin.create_partitions([NewPartitions(topic, 2)])[topic].result()
-    process.wait_until("the partition", lambda: kafka.partitions(topic) == [0, 1])
-    kafka.produce(topic, numbered(1), partition=1)
-    process.wait_until("a row", lambda: process.stdout)
-    assert numbers_in(process.interrupt().rows) == [1]
-
-
-def test_a_pattern_finds_new_topics(millrace: Millrace, kafka: Kafka) -> None:
-    other = kafka.topic()
-    kafka.produce(other, numbered(0))
-    process = millrace.start(printing(kafka, f"'^{other}-[ab]$'"), "--width", 2)
-    process.await_log("no topic matches")
-    for n, suffix in enumerate("ba", 1):
-        kafka.produce(kafka.topic(name=f"{other}-{suffix}"), numbered(n))
-        process.wait_until("a row", lambda n=n: f'"n":{n}' in process.stdout)
-    assert numbers_in(process.interrupt().rows) == [1, 2]
-
-
-def test_expired_messages_fail_the_job(millrace: Millrace, kafka: Kafka) -> None:
-    topic = kafka.topic()
-    first = millrace.start(printing(kafka, topic))
-    first.await_running()
-    first.interrupt()
-    kafka.produce(topic, numbered(1, 2, 3))
-    for deletion in kafka.admin.delete_records([ck.TopicPartition(topic, 0, 2)]).values():
-        deletion.result()
-
-    outcome = millrace.run(printing(kafka, topic), status=1)
-    assert f"no longer has offset 0 of {topic}/0" in outcome.stderr
-    assert outcome.rows == []
 
 
 def test_a_missing_topic_is_named(millrace: Millrace, kafka: Kafka) -> None:

@@ -2,15 +2,18 @@
 
 import json
 import random
+import re
 import subprocess
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
 from support.brokers import Mosquitto, free_port
 from support.credentials import Certificates, write_secret
 from support.program import Millrace, Process
+from support.relay import Relay
 
 QUICK = 0.3
 """How long to wait for a message too many, from a job that has ended or checkpoints often."""
@@ -143,12 +146,32 @@ def test_nothing_is_lost_through_kills(
     assert list(dict.fromkeys(recorded(millrace))) == list(range(waves * wave))
 
 
-def test_a_source_outlasts_broker_restarts(millrace: Millrace, mosquitto: Mosquitto) -> None:
-    process = running(millrace, recording(mosquitto.url, "in"))
+def gaps(process: Process) -> list[tuple[datetime, ...]]:
+    found = re.findall(r"has lost the job's session.* between (\S+) and (\S+);", process.stderr)
+    return [tuple(map(datetime.fromisoformat, times)) for times in found]
+
+
+def now() -> datetime:
+    """In whole milliseconds, as gaps are."""
+    time = datetime.now(UTC)
+    return time - timedelta(microseconds=time.microsecond % 1000)
+
+
+@both_versions
+def test_a_source_outlasts_broker_restarts_and_reports_a_lost_session(
+    millrace: Millrace, mosquitto: Mosquitto, version: str
+) -> None:
+    process = running(millrace, recording(mosquitto.url, "in", settings=version))
+    published = now()
+    mosquitto.publish("in", numbered([0]))
+    await_number(millrace, process, 0)
+    assert gaps(process) == []
     mosquitto.kill()
+    killed = now()
     mosquitto.start()
     process.await_log("has lost the job's session")
-    mosquitto.await_subscriptions(2)
+    [(start, end)] = gaps(process)
+    assert published <= start <= killed <= end <= now()
     mosquitto.publish("in", numbered([1]))
     await_number(millrace, process, 1)
 
@@ -156,8 +179,62 @@ def test_a_source_outlasts_broker_restarts(millrace: Millrace, mosquitto: Mosqui
     mosquitto.start()
     mosquitto.publish("in", numbered([2]))
     await_number(millrace, process, 2)
-    assert recorded(millrace) == [1, 2]
-    assert process.stderr.count("has lost the job's session") == 1
+    assert list(dict.fromkeys(recorded(millrace))) == [0, 1, 2]
+    assert len(gaps(process)) == 1
+
+
+@both_versions
+def test_a_session_lost_while_the_job_is_down_is_reported_once(
+    millrace: Millrace, mosquitto: Mosquitto, version: str
+) -> None:
+    """Not a single message has come before."""
+    job, began = recording(mosquitto.url, "in", settings=version), now()
+    first = running(millrace, job)
+    first.kill()
+    killed = now()
+    mosquitto.kill()
+    mosquitto.start()
+    restarted = now()
+
+    second = running(millrace, job)
+    mosquitto.publish("in", numbered([1]))
+    await_number(millrace, second, 1)
+    second.interrupt()
+    [(start, end)] = gaps(second)
+    assert began <= start <= killed <= restarted <= end <= now()
+    assert gaps(first) == gaps(running(millrace, job)) == []
+
+
+@both_versions
+def test_messages_are_acknowledged_between_checkpoints_and_then_are_safe(
+    millrace: Millrace, version: str
+) -> None:
+    """The broker is killed too, so the rows can come only from the journal."""
+    count = 2000
+    with Mosquitto(settings=["log_type debug"]) as broker:
+        job = recording(broker.url, "in", settings=version)
+        first = running(millrace, job.replace("50ms", "1h"))
+        broker.publish("in", numbered(range(count)))
+        acknowledgement = "Received PUBACK from millrace-"
+        first.wait_until("acknowledgements", lambda: broker.log().count(acknowledgement) == count)
+        first.kill()
+        broker.kill()
+        assert recorded(millrace) == []
+        await_number(millrace, millrace.start(job), count - 1)
+    assert recorded(millrace) == list(range(count))
+
+
+def test_version_5_takes_thousands_of_messages_in_flight(
+    millrace: Millrace, mosquitto: Mosquitto
+) -> None:
+    """No acknowledgement gets through, and Mosquitto's own limit is 20."""
+    with Relay(mosquitto.port) as relay:
+        process = running(millrace, recording(f"mqtt://{relay.address}", "in"))
+        relay.requests_pass.clear()
+        mosquitto.publish("in", numbered(range(3000)))
+        await_number(millrace, process, 2999)
+        process.kill()
+    assert recorded(millrace) == list(range(3000))
 
 
 def test_a_sink_loses_nothing_through_a_broker_restart_and_a_kill(

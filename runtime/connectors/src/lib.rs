@@ -26,7 +26,7 @@ pub use discard::DiscardSink;
 use fault::format_fault;
 pub use file::{FileSink, FileSource};
 pub use http::{HttpSink, HttpSinkSettings};
-pub use kafka::{KafkaAccess, KafkaSink, KafkaSource, KafkaSourceSettings, Start};
+pub use kafka::{KafkaAccess, KafkaSink, KafkaSource, KafkaSourceSettings, OnDataLoss, Start};
 pub use kafka::{LogCommitter, Marker, Refusal, TransactionalLog};
 pub use message::{Headers, Message, MessageShape, Part, Topic};
 pub use mqtt::{MqttAccess, MqttSink, MqttSource, MqttVersion};

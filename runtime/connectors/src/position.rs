@@ -10,7 +10,7 @@ pub(crate) fn saved<T: DeserializeOwned>(partition: &Partition) -> Result<Option
     T::deserialize(position).map(Some).map_err(|_| {
         Fault::fatal(anyhow!(
             "the saved position {position} of `{}` is from another kind of source; \
-             rename the step, or start the job afresh",
+             to discard it, name the step in `checkpoint.reset`",
             partition.name
         ))
     })

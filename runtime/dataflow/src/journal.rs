@@ -27,6 +27,9 @@ pub trait Journal: Send + Sync {
     /// Appends a group of entries. They may be acknowledged once this returns, and no sooner.
     async fn append(&self, entries: Vec<Bytes>) -> Result<()>;
 
+    /// The entry that was appended last, even if that was by an earlier process and it is read.
+    async fn last(&self) -> Result<Option<Bytes>>;
+
     /// Says that the intake now receives whatever is sent to it, until it returns.
     fn connected(&self);
 

@@ -1,19 +1,21 @@
 //! Asks a cluster about its topics and offsets.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::sync::Arc;
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{iter, thread};
 
 use millrace_dataflow::{Fault, Result};
-use rdkafka::consumer::{BaseConsumer, Consumer};
+use parking_lot::Mutex;
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::metadata::{Metadata, MetadataTopic};
 use rdkafka::{Offset, TopicPartitionList};
 
 use super::cluster::Cluster;
 use super::listener::Listener;
-use super::native::Fetcher;
+use super::native::{Fetcher, TopicId, topic_ids};
 use super::topics::Sizes;
 use super::{TIMEOUT, TopicPartition};
 
@@ -22,10 +24,17 @@ const CREATION_TIME: Duration = Duration::from_secs(3);
 const CREATION_POLL: Duration = Duration::from_millis(50);
 /// How soon it is first checked whether an answer is missing because the credentials are wrong.
 const FIRST_PATIENCE: Duration = Duration::from_millis(500);
+/// How long to wait for an answer to a question that will be asked again anyway.
+const HASTE: Duration = Duration::from_secs(2);
 
-/// A consumer that is in no group, so it stores nothing in the cluster.
+/// A consumer that joins no group.
 #[derive(Clone)]
-pub(super) struct Client(Arc<BaseConsumer<Listener>>);
+pub(super) struct Client {
+    consumer: Arc<BaseConsumer<Listener>>,
+    /// The broker that last gave metadata, and so is known to be up and connected.
+    informant: Arc<Mutex<Option<i32>>>,
+    timeout: Duration,
+}
 
 impl Client {
     /// A client that sees only committed messages, and creates no topic by asking about it.
@@ -44,26 +53,32 @@ impl Client {
             ("enable.partition.eof", "true"),
             ("isolation.level", "read_committed"),
         ];
-        Ok(Self(Arc::new(cluster.connect(&[&usual, properties].concat())?)))
+        let consumer = Arc::new(cluster.connect(&[&usual, properties].concat())?);
+        Ok(Self { consumer, informant: Arc::default(), timeout: TIMEOUT })
+    }
+
+    /// The same client, for questions that are soon given up.
+    pub fn hasty(&self) -> Self {
+        Self { timeout: HASTE, ..self.clone() }
     }
 
     pub fn listener(&self) -> &Listener {
-        self.0.context()
+        self.consumer.context()
     }
 
     pub fn cluster_id(&self) -> Result<String> {
-        let id = self.0.client().fetch_cluster_id(TIMEOUT);
+        let id = self.consumer.client().fetch_cluster_id(self.timeout);
         id.ok_or_else(|| self.listener().cannot("learn the cluster's id", "no answer"))
     }
 
     /// Reads nothing until it is given partitions.
     pub fn fetcher(&self) -> Fetcher {
-        Fetcher::new(self.0.clone())
+        Fetcher::new(self.consumer.clone())
     }
 
     /// Listens for up to `patience`, and tells whether the client reported trouble.
     pub fn hears_trouble(&self, patience: Duration) -> bool {
-        self.0.poll(patience).is_some()
+        self.consumer.poll(patience).is_some()
     }
 
     /// The number of a topic's partitions, or the brokers' reason for giving none.
@@ -86,12 +101,16 @@ impl Client {
     fn metadata(&self, topic: Option<&str>, action: &str) -> Result<Metadata> {
         let mut patience = FIRST_PATIENCE;
         loop {
-            match self.0.fetch_metadata(topic, patience) {
-                Ok(metadata) => return Ok(metadata),
+            match self.consumer.fetch_metadata(topic, patience) {
+                Ok(metadata) => {
+                    // The addresses in `brokers` have no ids.
+                    *self.informant.lock() = Some(metadata.orig_broker_id()).filter(|id| *id >= 0);
+                    return Ok(metadata);
+                }
                 Err(error) => {
                     let fault = self.cannot(action, &error);
                     patience *= 2;
-                    if self.listener().is_locked_out() || patience > TIMEOUT {
+                    if self.listener().is_locked_out() || patience > self.timeout {
                         return Err(fault);
                     }
                 }
@@ -111,15 +130,38 @@ impl Client {
         }
     }
 
+    /// The id of each partition's topic.
+    pub fn topic_ids(&self, partitions: &[TopicPartition]) -> Result<Vec<TopicId>> {
+        let topics = BTreeSet::from_iter(partitions.iter().map(|place| place.topic.as_str()));
+        let topics = Vec::from_iter(topics);
+        let ask = |patience| {
+            let broker = *self.informant.lock();
+            topic_ids(&self.consumer, &topics, broker, patience)
+        };
+        let ids = ask(FIRST_PATIENCE).or_else(|_| {
+            // The broker may be down, and a request for metadata finds one that is not.
+            self.metadata(topics.first().copied(), "look up the topics")?;
+            ask(self.timeout).map_err(|code| self.listener().cannot("describe the topics", code))
+        })?;
+        let id_of = |place: &TopicPartition| {
+            ids[topics.partition_point(|topic| *topic < place.topic.as_str())].clone()
+        };
+        Ok(partitions.iter().map(id_of).collect())
+    }
+
+    /// Stores an offset of each partition in `group`, which must be the client's `group.id`.
+    pub fn commit(&self, group: &str, partitions: &[TopicPartition], at: &[i64]) -> Result<()> {
+        let offsets = list(partitions, at.iter().copied().map(Offset::Offset));
+        let outcome = offsets.and_then(|offsets| self.consumer.commit(&offsets, CommitMode::Sync));
+        outcome.map_err(|error| self.cannot(format_args!("commit to the group `{group}`"), &error))
+    }
+
     /// The offset of each partition at `Beginning`, at `End`, or at the `Offset` of a time in
     /// milliseconds. There is none for a time after a partition's last message.
     pub fn offsets(&self, partitions: &[TopicPartition], at: Offset) -> Result<Vec<Option<i64>>> {
         let ask = || {
-            let mut query = TopicPartitionList::new();
-            for TopicPartition { topic, number } in partitions {
-                query.add_partition_offset(topic, *number, at)?;
-            }
-            let answer = self.0.offsets_for_times(query, TIMEOUT)?;
+            let query = list(partitions, iter::repeat(at))?;
+            let answer = self.consumer.offsets_for_times(query, self.timeout)?;
             let offsets = answer.elements().into_iter().map(|element| {
                 element.error()?;
                 Ok(element.offset().to_raw().filter(|offset| *offset >= 0))
@@ -147,6 +189,17 @@ impl Client {
             None => self.listener().cannot(action, error),
         }
     }
+}
+
+fn list(
+    partitions: &[TopicPartition],
+    offsets: impl Iterator<Item = Offset>,
+) -> Result<TopicPartitionList, KafkaError> {
+    let mut list = TopicPartitionList::new();
+    for (TopicPartition { topic, number }, offset) in partitions.iter().zip(offsets) {
+        list.add_partition_offset(topic, *number, offset)?;
+    }
+    Ok(list)
 }
 
 fn size(topic: &MetadataTopic) -> Result<i32, RDKafkaErrorCode> {

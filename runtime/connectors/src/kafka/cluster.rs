@@ -24,6 +24,8 @@ const DEFAULTS: &[(&str, &str)] = &[
     // The Java client's choice, so that a key lands where other producers put it.
     ("partitioner", "murmur2_random"),
     ("reconnect.backoff.max.ms", "2000"),
+    // A new client waits half of this between its first connection and its second.
+    ("reconnect.backoff.ms", "20"),
     ("socket.keepalive.enable", "true"),
     // The open transaction of a job that has died holds up readers for this long.
     ("transaction.timeout.ms", "30000"),

@@ -4,10 +4,13 @@ use millrace_dataflow::Progress;
 use serde::{Deserialize, Serialize};
 
 /// What a checkpoint holds of a partition.
-#[derive(Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub(super) struct Bookmark {
     /// The cluster's id, as offsets mean nothing in another.
     pub cluster: String,
+    /// Nor do they in another topic of the same name.
+    pub topic_id: Option<String>,
     #[serde(flatten)]
     pub cursor: Cursor,
 }
@@ -42,6 +45,11 @@ impl Cursor {
     pub fn reach_end(&mut self, offset: i64) {
         self.advance(offset);
         self.caught_up = true;
+    }
+
+    /// Goes on at `offset`, which may lie either way.
+    pub fn jump(&mut self, offset: i64) {
+        *self = Self::new(offset.min(self.end.unwrap_or(i64::MAX)), self.end);
     }
 
     pub fn progress(&self) -> Progress {

@@ -13,6 +13,9 @@ use rdkafka::{ClientContext, Message};
 
 use super::security;
 
+const GROUP_REMEDY: &str = "the job may not commit to its consumer group; grant it Read on the \
+    group, or name another in `consumerGroup`";
+
 /// What a client has reported.
 #[derive(Clone)]
 struct Complaint {
@@ -79,7 +82,10 @@ impl ClientContext for Listener {
         // That all brokers are down only sums up the complaints that say why.
         let code = error.rdkafka_error_code().unwrap_or(RDKafkaErrorCode::Fail);
         if code != RDKafkaErrorCode::AllBrokersDown {
-            let remedy = security::remedy(code, reason);
+            let remedy = match code {
+                RDKafkaErrorCode::GroupAuthorizationFailed => Some(GROUP_REMEDY),
+                _ => security::remedy(code, reason),
+            };
             *self.complaint.lock() = Some(Complaint { words: reason.to_owned(), remedy });
         }
     }

@@ -5,16 +5,20 @@ mod cluster;
 mod committer;
 mod courier;
 mod cursor;
+mod discovery;
 mod gate;
+mod group;
 mod haul;
 mod listener;
 mod log;
+mod loss;
 #[expect(unsafe_code, reason = "the rdkafka crate does not wrap librdkafka's batch calls")]
 mod native;
 mod producer;
 mod progress;
 mod reader;
 mod refusal;
+mod routine;
 mod rules;
 mod security;
 mod settings;
@@ -33,6 +37,7 @@ pub use self::cluster::KafkaAccess;
 pub use self::committer::LogCommitter;
 pub use self::log::{Marker, TransactionalLog};
 pub use self::refusal::Refusal;
+pub use self::loss::OnDataLoss;
 pub use self::sink::KafkaSink;
 pub use self::source::{KafkaSource, KafkaSourceSettings, Start};
 

@@ -2,16 +2,21 @@
 
 use std::time::Duration;
 
-use anyhow::anyhow;
-use millrace_dataflow::{BATCH_ROWS, Fault, Fetched, Lane, Position, Progress, Reader, Result};
-use rdkafka::error::RDKafkaErrorCode;
+use millrace_dataflow::{BATCH_ROWS, Context, Fetched, Lane, Position, Progress, Reader};
+use millrace_dataflow::{Remark, Result};
+use rdkafka::Offset;
+use rdkafka::error::RDKafkaErrorCode as Code;
+use serde::Deserialize;
 
 use super::TopicPartition;
 use super::client::Client;
-use super::cursor::{Bookmark, Cursor};
+use super::cursor::Bookmark;
+use super::group::Group;
 use super::haul::{Decoders, Haul};
+use super::loss::{Loss, OnDataLoss};
 use super::native::{Event, Fetcher};
-use super::watch::Watch;
+use super::routine::Routine;
+use super::watch::{Clearance, Watch};
 use crate::RowShape;
 
 /// Few enough that messages are still in the cache when they are freed.
@@ -21,40 +26,63 @@ const BATCH_BYTES: usize = 4 << 20;
 
 /// A partition that has been dealt to this reader.
 pub(super) struct Claim {
-    pub cluster: String,
     pub place: TopicPartition,
     pub lane: Lane,
-    pub cursor: Cursor,
+    pub bookmark: Bookmark,
+}
+
+/// The threads that work beside a reader.
+pub(super) struct Aides {
+    pub watch: Watch,
+    pub group: Group,
+    pub _discovery: Option<Routine>,
 }
 
 pub(super) struct KafkaReader {
     fetcher: Fetcher,
     client: Client,
-    /// Dropped last, which leaves closing the client to its thread.
-    watch: Watch,
+    /// Dropped after those, which leaves closing the client to the watch's thread.
+    aides: Aides,
     claims: Vec<Claim>,
     is_held: Vec<bool>,
+    /// The partitions at which fetching has stopped for an offset that Kafka lacks, with that offset.
+    strayed: Vec<(usize, i64)>,
+    on_data_loss: OnDataLoss,
+    context: Context,
     shape: RowShape,
     decoders: Decoders,
 }
 
 impl KafkaReader {
     pub fn start(
-        client: Client,
-        watch: Watch,
+        client: &Client,
+        aides: Aides,
         claims: Vec<Claim>,
+        on_data_loss: OnDataLoss,
+        context: Context,
         shape: RowShape,
     ) -> Result<Self> {
-        let (fetcher, decoders) = (client.fetcher(), Decoders::new(&shape));
-        let is_held = vec![false; claims.len()];
-        let mut reader = Self { fetcher, client, watch, claims, is_held, shape, decoders };
+        let mut reader = Self {
+            fetcher: client.fetcher(),
+            client: client.hasty(),
+            aides,
+            is_held: vec![false; claims.len()],
+            claims,
+            strayed: Vec::new(),
+            on_data_loss,
+            context,
+            decoders: Decoders::new(&shape),
+            shape,
+        };
         reader.fetch_what_is_wanted().map(|()| reader)
     }
 
     /// Stopping a partition discards what was fetched of it, so a hold counts only once the others
     /// are read without it.
     fn fetch_what_is_wanted(&mut self) -> Result<()> {
-        for (index, Claim { place, cursor, .. }) in self.claims.iter().enumerate() {
+        for (index, Claim { place, bookmark: Bookmark { cursor, .. }, .. }) in
+            self.claims.iter().enumerate()
+        {
             if self.is_held[index] || cursor.progress() == Progress::Finished {
                 self.fetcher.stop(index);
             } else if !self.fetcher.is_started(index) {
@@ -71,23 +99,73 @@ impl KafkaReader {
     fn fetch(&mut self, haul: &mut Haul, limit: usize, patience: Duration) -> Result<usize> {
         let events = self.fetcher.fetch(limit, patience);
         for (index, event) in events.iter() {
-            let claim = &mut self.claims[index];
+            let Claim { place, bookmark: Bookmark { cursor, .. }, .. } = &mut self.claims[index];
             match event {
-                Event::Message(message) if !claim.cursor.admit(message.offset()) => {}
+                Event::Message(message) if !cursor.admit(message.offset()) => {}
                 Event::Message(message) => haul.push(index, &message)?,
-                Event::End { offset } => claim.cursor.reach_end(offset),
-                Event::Error { code, text } => {
-                    return Err(fetch_fault(&self.client, claim, code, text));
+                Event::End { offset } => cursor.reach_end(offset),
+                Event::Error {
+                    code: Code::AutoOffsetReset | Code::LogTruncation, offset, ..
+                } => {
+                    self.strayed.push((index, offset));
+                }
+                Event::Error { code, .. } if is_outage(code) => {}
+                Event::Error { text, .. } => {
+                    let cause = String::from_utf8_lossy(text);
+                    return Err(self.client.listener().cannot(format_args!("read {place}"), cause));
                 }
             }
         }
         Ok(events.len())
     }
+
+    /// What has become of a partition's position, which the broker has refused at `offset`.
+    fn loss_at(&self, partition: usize, offset: i64) -> Result<Option<Loss>> {
+        let Claim { place, bookmark, .. } = &self.claims[partition];
+        let place = std::slice::from_ref(place);
+        let beginning = self.client.bounds(place, Offset::Beginning)?[0];
+        let end = self.client.bounds(place, Offset::End)?[0];
+        // Asked last, so that the bounds are known to be those of the same topic.
+        let id = self.client.topic_ids(place)?.swap_remove(0)?;
+        if Loss::is_recreation(bookmark.topic_id.as_ref(), id.as_ref()) {
+            return Ok(Some(Loss::Recreated));
+        }
+        // A log that was cut back may have grown again, and then `offset` is where it was cut.
+        let end = if offset >= beginning { end.min(offset) } else { end };
+        Ok(Loss::within(bookmark.cursor.next, beginning, end))
+    }
+
+    fn face(&mut self, loss: Loss, partition: usize) -> Result<()> {
+        let Claim { place, bookmark: Bookmark { cursor, .. }, .. } = &mut self.claims[partition];
+        // The new topic needs new clients and may have other partitions, so a new reader skips.
+        if (loss, self.on_data_loss) == (Loss::Recreated, OnDataLoss::Skip) {
+            self.context.remark(Remark::Repartitioned);
+            return Ok(());
+        }
+        self.on_data_loss.face(loss, place, cursor.next, &self.context)?;
+        if let Loss::Expired { beginning: offset } | Loss::Truncated { end: offset } = loss {
+            cursor.jump(offset);
+        }
+        Ok(())
+    }
 }
 
 impl Reader for KafkaReader {
     fn read(&mut self, patience: Duration) -> Result<Option<Fetched>> {
-        self.watch.check()?;
+        match self.aides.watch.clearance(patience)? {
+            Clearance::Given => {}
+            Clearance::Withheld => return Ok(None),
+            Clearance::Recreated(partition) => {
+                return self.face(Loss::Recreated, partition).map(|()| None);
+            }
+        }
+        if let Some((partition, offset)) = self.strayed.pop() {
+            // Whatever is left unexplained comes up again when fetching starts anew.
+            self.fetcher.stop(partition);
+            if let Ok(Some(loss)) = self.loss_at(partition, offset) {
+                self.face(loss, partition)?;
+            }
+        }
         self.fetch_what_is_wanted()?;
         let mut haul = Haul::new(&self.shape);
 
@@ -112,29 +190,37 @@ impl Reader for KafkaReader {
     }
 
     fn progress(&self, partition: usize) -> Progress {
-        match self.claims[partition].cursor.progress() {
-            Progress::CaughtUp if !self.watch.is_connected() => Progress::Behind,
+        let cursor = &self.claims[partition].bookmark.cursor;
+        match cursor.progress() {
+            Progress::CaughtUp if !self.aides.watch.confirms_end(partition, cursor.next) => {
+                Progress::Behind
+            }
             progress => progress,
         }
     }
 
     fn position(&self, partition: usize) -> Position {
-        let Claim { cluster, cursor, .. } = &self.claims[partition];
-        serde_json::json!(Bookmark { cluster: cluster.clone(), cursor: *cursor })
+        serde_json::json!(self.claims[partition].bookmark)
+    }
+
+    fn committed(&mut self, positions: &[Position]) {
+        let next = |position| Bookmark::deserialize(position).expect("it gave them").cursor.next;
+        self.aides.group.offer(positions.iter().map(next).collect());
     }
 }
 
-fn fetch_fault(client: &Client, claim: &Claim, code: RDKafkaErrorCode, text: &[u8]) -> Fault {
-    let Claim { place, cursor, .. } = claim;
-    match code {
-        RDKafkaErrorCode::AutoOffsetReset | RDKafkaErrorCode::LogTruncation => {
-            Fault::fatal(anyhow!(
-                "Kafka no longer has offset {} of {place}, where the job is to go on: its messages \
-                 have expired, or the topic was truncated or made anew; to go on without them, \
-                 rename the step or start the job afresh",
-                cursor.next
-            ))
-        }
-        _ => client.listener().cannot(format_args!("read {place}"), String::from_utf8_lossy(text)),
-    }
+/// Whether librdkafka keeps trying after this error, and the watch reports it if it lasts.
+fn is_outage(code: Code) -> bool {
+    matches!(
+        code,
+        Code::BrokerTransportFailure
+            | Code::InconsistentTopicId
+            | Code::NetworkException
+            | Code::OperationTimedOut
+            | Code::RequestTimedOut
+            | Code::UnknownPartition
+            | Code::UnknownTopic
+            | Code::UnknownTopicId
+            | Code::UnknownTopicOrPartition
+    )
 }

@@ -29,7 +29,8 @@ const RESERVED: &[(&str, &[&str])] = &[
     ),
     ("OAuth is not built in", &["sasl.oauthbearer."]),
     (
-        "positions are kept in checkpoints, not in a consumer group; use `start` for the first",
+        "positions are kept in checkpoints; use `start` for the first, `onDataLoss` for one that \
+         is gone, and `consumerGroup` for lag monitors",
         &[
             "auto.commit.",
             "auto.offset.reset",
@@ -107,6 +108,12 @@ fn check_property(name: &str, value: &str) -> Result<(), String> {
         Err(_) => "does not support this value of",
     };
     Err(format!("librdkafka {problem} `{name}`; see its CONFIGURATION.md"))
+}
+
+pub(super) fn check_group(name: &str) -> Result<(), SettingError> {
+    let is_legal = (1..=249).contains(&name.len()) && !name.contains(char::is_control);
+    let message = "write a name of 1 to 249 bytes, without control characters";
+    is_legal.then_some(()).ok_or_else(|| SettingError::new("consumerGroup", message))
 }
 
 /// Why Kafka would not take `topic` as a name, if it would not.

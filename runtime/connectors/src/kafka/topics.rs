@@ -45,7 +45,11 @@ impl Topics {
         !is_internal && self.patterns.iter().any(|pattern| pattern.is_match(topic))
     }
 
-    /// The topics as they are now, of which there is at least one.
+    pub fn has_patterns(&self) -> bool {
+        !self.patterns.is_empty()
+    }
+
+    /// The topics as they are now.
     pub fn sizes(&self, client: &Client) -> Result<Sizes> {
         let mut sizes = match self.patterns[..] {
             [] => Sizes::new(),
@@ -54,20 +58,12 @@ impl Topics {
         for topic in &self.names {
             sizes.insert(topic.clone(), client.partition_count(topic)?);
         }
-        // A source without partitions would count as finished.
-        if sizes.is_empty() {
-            let patterns = Vec::from_iter(self.patterns.iter().map(Regex::as_str)).join("` or `");
-            return Err(client.listener().fault(format_args!("no topic matches `{patterns}` yet")));
-        }
         Ok(sizes)
     }
-}
 
-/// Words how the topics have gained partitions, if they have.
-pub(super) fn growth(before: &Sizes, now: &Sizes) -> Option<String> {
-    now.iter().find_map(|(topic, now)| match before.get(topic) {
-        None => Some(format!("the new topic `{topic}` matches `topics`")),
-        Some(before) => (now > before)
-            .then(|| format!("the topic `{topic}` has grown from {before} to {now} partitions")),
-    })
+    /// Words that there are no topics.
+    pub fn absence(&self) -> String {
+        let patterns = Vec::from_iter(self.patterns.iter().map(Regex::as_str)).join("` or `");
+        format!("no topic matches `{patterns}` yet")
+    }
 }

@@ -27,6 +27,15 @@ impl<'a> Envelope<'a> {
         Ok(entry.into())
     }
 
+    /// The entry that records a connection. It has no topic, unlike any message.
+    pub fn of_connection(time: Time) -> Result<Bytes> {
+        Self::seal("", time, &[])
+    }
+
+    pub fn is_message(&self) -> bool {
+        !self.topic.is_empty()
+    }
+
     /// An entry's envelope and payload.
     pub fn open(entry: &'a [u8]) -> Result<(Self, &'a [u8])> {
         postcard::take_from_bytes(entry)

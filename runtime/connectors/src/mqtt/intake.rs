@@ -3,18 +3,19 @@
 use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::anyhow;
 use async_trait::async_trait;
 use bytes::Bytes;
 use millrace_dataflow::{Fault, Identity, Intake, Journal, Result, now};
+use parking_lot::Mutex;
 use rumqttc::QoS;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::broker::Broker;
 use super::entry::Envelope;
+use super::gap::Contact;
 use super::link::{Delivery, Event, Events, Offer, Receipt, Requests, Role};
 use super::subscriptions::Subscriptions;
 
@@ -25,7 +26,7 @@ const OVERHEAD_BYTES: usize = 256;
 pub(super) struct MqttIntake {
     broker: Broker,
     subscriptions: Subscriptions,
-    has_had_session: AtomicBool,
+    contact: Mutex<Contact>,
 }
 
 /// A message on its way to the journal.
@@ -42,12 +43,13 @@ impl MqttIntake {
         if broker.qos == QoS::ExactlyOnce {
             broker.qos = QoS::AtLeastOnce;
         }
-        Self { broker, subscriptions, has_had_session: AtomicBool::new(false) }
+        Self { broker, subscriptions, contact: Mutex::default() }
     }
 
     /// Polls the connection, which also sends acknowledgements and pings, until it fails.
     async fn receive<'a>(
         &self,
+        step: &str,
         client: &dyn Requests,
         connection: &mut dyn Events,
         journal: &dyn Journal,
@@ -59,9 +61,13 @@ impl MqttIntake {
         let mut is_accepted = false;
         loop {
             let event = connection.next().await;
-            match event.map_err(|trouble| self.broker.connection_fault(&trouble, is_accepted))? {
+            let event =
+                event.map_err(|trouble| self.broker.connection_fault(&trouble, is_accepted))?;
+            let time = now();
+            match event {
                 Event::Connected(offer) => {
                     is_accepted = true;
+                    self.contact.lock().begin(offer.has_session);
                     subscriptions.begin(offer.has_session);
                     self.subscribe(client, &offer)?;
                 }
@@ -71,12 +77,12 @@ impl MqttIntake {
                         self.check_granted(filter, granted)?;
                     }
                     if unanswered.is_empty() {
-                        journal.connected();
+                        self.announce_connection(step, journal).await?;
                     }
                 }
                 Event::Received(copy, receipt) => {
                     let seal =
-                        |taken: &Delivery| Envelope::seal(&taken.topic, now(), &taken.payload);
+                        |taken: &Delivery| Envelope::seal(&taken.topic, time, &taken.payload);
                     let entry = subscriptions.admit(copy).map(seal).transpose()?;
                     let size = entry.as_ref().map_or(0, Bytes::len) + OVERHEAD_BYTES;
                     let _room = room.acquire_many(size as u32).await?;
@@ -85,21 +91,32 @@ impl MqttIntake {
                 }
                 _ => {}
             }
+            if unanswered.is_empty() {
+                self.contact.lock().hear(time);
+            }
         }
     }
 
     /// Subscribes even in a session that is present, since the job's filters may have changed.
     fn subscribe(&self, client: &dyn Requests, offer: &Offer) -> Result<()> {
-        if self.has_had_session.swap(true, Ordering::Relaxed) && !offer.has_session {
-            tracing::warn!(
-                "{} has lost the job's session, and with it any messages that were waiting; \
-                 turn on its persistence",
-                self.broker
-            );
-        }
         self.subscriptions.iter().try_for_each(|(filter, id)| {
             client.subscribe(filter, self.broker.qos, offer.has_subscription_ids.then_some(id))
         })
+    }
+
+    /// Reports the gap, if there was one, and records that there is a session to lose.
+    async fn announce_connection(&self, step: &str, journal: &dyn Journal) -> Result<()> {
+        let time = now();
+        if let Some(gap) = self.contact.lock().close_gap(time) {
+            journal.notice(format!(
+                "step `{step}`: {} has lost the job's session, and with it any messages {gap}; \
+                 turn on its persistence",
+                self.broker
+            ));
+        }
+        journal.append(vec![Envelope::of_connection(time)?]).await?;
+        journal.connected();
+        Ok(())
     }
 
     fn check_granted(&self, filter: &str, granted: Result<QoS, String>) -> Result<()> {
@@ -125,12 +142,15 @@ impl Intake for MqttIntake {
     }
 
     async fn run(&self, job: &Identity, step: &str, journal: &dyn Journal) -> Result<Infallible> {
+        if let Some(entry) = journal.last().await? {
+            self.contact.lock().hear(Envelope::open(&entry)?.0.arrival);
+        }
         let client_id = format!("millrace-{}-in-{step}", job.incarnation);
         let (client, mut connection) = self.broker.open(client_id, Role::Subscriber)?;
         let room = Semaphore::new(WAITING_BYTES);
         let (sender, waiting) = mpsc::unbounded_channel();
         // What has arrived is stored even if the connection fails, as the broker may have died.
-        let receive = self.receive(&*client, &mut *connection, journal, &room, sender);
+        let receive = self.receive(step, &*client, &mut *connection, journal, &room, sender);
         let (ending, ()) =
             tokio::try_join!(async { Ok(receive.await) }, store(&*client, journal, waiting))?;
         ending

@@ -2,6 +2,7 @@
 
 mod broker;
 mod entry;
+mod gap;
 mod intake;
 mod link;
 mod publisher;

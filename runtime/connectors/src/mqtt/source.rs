@@ -75,25 +75,32 @@ struct JournalReader {
 }
 
 impl JournalReader {
-    fn decode(&mut self, entries: &[Bytes]) -> Result<Fetched> {
+    fn decode(&mut self, entries: &[Bytes]) -> Result<Option<Fetched>> {
         let (mut fetch, mut lane_by_topic) = (Fetch::default(), HashMap::new());
         let (mut records, mut arrivals, mut refused) = (RecordsBuilder::default(), vec![], vec![]);
-        for (index, entry) in entries.iter().enumerate() {
+        for (position, entry) in (self.done + 1..).zip(entries) {
             let (envelope, payload) = Envelope::open(entry)?;
+            if !envelope.is_message() {
+                continue;
+            }
+            let index = arrivals.len();
             let lane = lane_by_topic.entry(envelope.topic).or_insert_with(|| {
                 fetch.lanes.push(lane(envelope.topic));
                 fetch.lanes.len() as u32 - 1
             });
             fetch.lane_of.push(*lane);
-            fetch.positions.push(self.done + index as u64 + 1);
+            fetch.positions.push(position);
             records.push(payload);
             arrivals.push(envelope.arrival);
             refused.extend(envelope.objection().map(|reason| Failure { index, reason }));
         }
+        if arrivals.is_empty() {
+            return Ok(None);
+        }
 
         let records = records.finish();
         let decoded = refuse(self.decoder.decode(&records).map_err(format_fault)?, refused)?;
-        let topics = || (0..entries.len()).map(|record| &fetch.lane(record).name);
+        let topics = || (0..arrivals.len()).map(|record| &fetch.lane(record).name);
         let rows = self.shape.rows(&decoded, |metadata| match metadata {
             Metadata::Topic => Arc::new(StringArray::from_iter_values(topics())),
             Metadata::Timestamp => Arc::new(TimestampNanosecondArray::from(arrivals.clone())),
@@ -101,20 +108,20 @@ impl JournalReader {
             other => unreachable!("MQTT messages have no {other:?}"),
         })?;
         fetch.records = Some(records);
-        Ok(Fetched {
+        Ok(Some(Fetched {
             fetch,
             rows,
             failures: decoded.failures,
             arrivals: Some(arrivals),
             skipped: 0,
-        })
+        }))
     }
 }
 
 impl Reader for JournalReader {
     fn read(&mut self, patience: Duration) -> Result<Option<Fetched>> {
         let page = self.context.host.read_journal(&self.context.step, self.done, patience)?;
-        let fetched = (!page.entries.is_empty()).then(|| self.decode(&page.entries)).transpose()?;
+        let fetched = self.decode(&page.entries)?;
         self.done += page.entries.len() as u64;
         self.caught_up = page.caught_up;
         Ok(fetched)

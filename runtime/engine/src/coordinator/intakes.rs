@@ -152,6 +152,11 @@ impl Journal for Journaled {
         self.log.append(&entries).await.map_err(StoreError::into_fault)
     }
 
+    async fn last(&self) -> Result<Option<Bytes>> {
+        let Some(position) = self.log.end().checked_sub(1) else { return Ok(None) };
+        Ok(self.log.read(position).await.map_err(StoreError::into_fault)?.into_iter().next())
+    }
+
     fn connected(&self) {
         *self.activity.lock() = Activity::Running;
     }

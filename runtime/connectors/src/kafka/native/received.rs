@@ -14,9 +14,10 @@ pub(in crate::kafka) enum Event<'a> {
     End {
         offset: i64,
     },
-    /// Fetching failed, for the reason in `text`.
+    /// Fetching failed at `offset`, for the reason in `text`.
     Error {
         code: Code,
+        offset: i64,
         text: &'a [u8],
     },
 }
@@ -28,7 +29,11 @@ impl<'a> Event<'a> {
         match Code::from(message.err) {
             Code::NoError => Self::Message(Received(message)),
             Code::PartitionEOF => Self::End { offset: message.offset },
-            code => Self::Error { code, text: Received(message).value().unwrap_or_default() },
+            code => Self::Error {
+                code,
+                offset: message.offset,
+                text: Received(message).value().unwrap_or_default(),
+            },
         }
     }
 }

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use millrace_connectors::{KafkaSource, KafkaSourceSettings, MqttSource, Start, ValuesSource};
+use millrace_connectors::{KafkaSource, KafkaSourceSettings, MqttSource, OnDataLoss};
+use millrace_connectors::{Start, ValuesSource};
 use millrace_crds as spec;
 use millrace_formats::{Format, parse_timestamp};
 
@@ -42,12 +43,19 @@ pub(super) fn kafka(declared: &Declared, kafka: &spec::KafkaSource, at: &At) -> 
         Some("latest") => true,
         Some(_) => return Err(at.key("until").error("write `latest`, or remove it to read on")),
     };
+    let on_data_loss = match optional(&kafka.on_data_loss, "onDataLoss")?.as_deref() {
+        None | Some("fail") => OnDataLoss::Fail,
+        Some("skip") => OnDataLoss::Skip,
+        Some(_) => return Err(at.key("onDataLoss").error("write `fail` or `skip`")),
+    };
     let spec::KafkaSource { brokers, secret_ref, properties, .. } = kafka;
     let settings = KafkaSourceSettings {
         access: kafka_access(declared.site, brokers, secret_ref.as_ref(), properties, at)?,
         topics: bindings.texts(&kafka.topics, &at.key("topics"))?,
         start,
         until_latest,
+        on_data_loss,
+        consumer_group: optional(&kafka.consumer_group, "consumerGroup")?,
     };
     let ((format, decoded), at) = (declared.format(None)?, at.clone());
     Ok(Connector {
