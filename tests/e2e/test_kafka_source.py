@@ -3,6 +3,7 @@
 import json
 import os
 import secrets
+import shlex
 import subprocess
 import time
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ import confluent_kafka as ck
 import pytest
 from confluent_kafka import admin
 from support.brokers import Kafka, wait_until
+from support.credentials import Certificates, write_secret
 from support.program import ROOT, Millrace, Process
 from support.relay import KafkaRelay
 
@@ -302,66 +304,61 @@ def test_an_outage_holds_up_watermarks_but_not_checkpoints(
     assert counts(millrace)[1] == 2
 
 
-class OwnKafka(Kafka):
-    """Three brokers that check rights, and that a test may kill."""
-
-    PORT = 19390
-
-    def __init__(self, home: Path) -> None:
-        installed = Path(os.environ.get("KAFKA_LAB_HOME", "/var/tmp/kafka-lab"))
-        for name in "libs", "pom.xml":
-            (home / name).symlink_to(installed / name)
-        rights = [
-            "authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer",
-            "allow.everyone.if.no.acl.found=true",
-        ]
-        self._environment = os.environ | {
-            "KAFKA_LAB_HOME": str(home),
-            "KAFKA_LAB_PORT": str(self.PORT),
-            "KAFKA_LAB_PROPERTIES": "\n".join(rights),
-            "LAB_HOST": "",
-        }
-
-    def up(self) -> None:
-        self.lab("up", 3)
-        super().__init__([f"127.0.0.1:{self.PORT + n}" for n in (1, 2, 3)], [])
-
-    def lab(self, *arguments: object) -> None:
-        command = [ROOT / "tests/lab/kafka", *map(str, arguments)]
-        subprocess.run(command, env=self._environment, check=True, stdout=subprocess.DEVNULL)
+def own_lab(*arguments: object) -> str:
+    """Commands brokers that check the rights of whoever logs in, and that a test may kill."""
+    rights = [
+        "authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "super.users=User:ANONYMOUS",
+    ]
+    environment = os.environ | {
+        "KAFKA_LAB_NAME": "source",
+        "KAFKA_LAB_PORT": "19390",
+        "KAFKA_LAB_JAVA_OPTIONS": "-Xmx256m -XX:TieredStopAtLevel=1",
+        "KAFKA_LAB_PROPERTIES": "\n".join(rights),
+        "LAB_HOST": "",
+    }
+    command = [ROOT / "tests/lab/kafka", *map(str, arguments)]
+    return subprocess.check_output(command, env=environment, text=True)
 
 
-def test_neither_a_forbidden_group_nor_a_killed_leader_stops_the_job(
-    millrace: Millrace, kafka: Kafka, tmp_path_factory: pytest.TempPathFactory
-) -> None:
-    own = OwnKafka(tmp_path_factory.mktemp("kafka"))
+@pytest.fixture
+def three_brokers(millrace: Millrace, kafka: Kafka) -> Iterator[dict[str, str]]:
+    """Gives their variables. It asks for `kafka` to be skipped where there is no lab."""
     try:
-        own.up()
-        topic = own.topic(partitions=3)
-        only_for_another = admin.AclBinding(
-            admin.ResourceType.GROUP,
-            "forbidden",
-            admin.ResourcePatternType.LITERAL,
-            "User:another",
-            "*",
-            admin.AclOperation.ALL,
-            admin.AclPermissionType.ALLOW,
-        )
-        own.admin.create_acls([only_for_another])[only_for_another].result()
-        process = running(millrace, recording(own.brokers, topic, "consumerGroup: forbidden"))
-        for n in range(3):
-            produce(own, topic, n, partition=n)
-        process.await_log("grant it Read on the group")
-
-        own.lab("kill", own.admin.list_topics(topic).topics[topic].partitions[0].leader)
-        for n in range(3):
-            produce(own, topic, 3 + n, partition=n)
-        process.wait_until("all rows", lambda: len(recorded(millrace)) >= 6)
-        # A new assignment would have told of the group again.
-        assert process.interrupt().stderr.count("grant it Read on the group") == 1
-        assert recorded(millrace) == list(range(6))
+        yield dict(word.split("=", 1) for word in shlex.split(own_lab("up", 3)) if "=" in word)
     finally:
         for process in millrace.processes:
             process.kill()
-        vars(own).pop("admin", None)
-        own.lab("down")
+        own_lab("down")
+
+
+def test_neither_a_forbidden_group_nor_a_killed_leader_stops_the_job(
+    millrace: Millrace, three_brokers: dict[str, str]
+) -> None:
+    kafka = Kafka(three_brokers["KAFKA_BROKERS"].split(","), [])
+    topic = kafka.topic(partitions=3)
+    right_to_read = admin.AclBinding(
+        admin.ResourceType.TOPIC,
+        topic,
+        admin.ResourcePatternType.LITERAL,
+        "User:lab",
+        "*",
+        admin.AclOperation.READ,
+        admin.AclPermissionType.ALLOW,
+    )
+    kafka.admin.create_acls([right_to_read])[right_to_read].result()
+    trust = Certificates(Path(three_brokers["KAFKA_CERTIFICATES"])).trust
+    login = {"username": "lab", "password": three_brokers["KAFKA_PASSWORD"]}
+    brokers = three_brokers["KAFKA_SASL_BROKERS"].split(",")
+    process = running(millrace, recording(brokers, topic, write_secret(millrace, trust | login)))
+    for n in range(3):
+        produce(kafka, topic, n, partition=n)
+    process.await_log("grant it Read on the group")
+
+    own_lab("kill", kafka.admin.list_topics(topic).topics[topic].partitions[0].leader)
+    for n in range(3):
+        produce(kafka, topic, 3 + n, partition=n)
+    process.wait_until("all rows", lambda: len(recorded(millrace)) >= 6)
+    # A new assignment would have told of the group again.
+    assert process.interrupt().stderr.count("grant it Read on the group") == 1
+    assert recorded(millrace) == list(range(6))
