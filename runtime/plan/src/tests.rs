@@ -58,10 +58,19 @@ fn a_region_without_steps_gets_no_pods() {
 #[test]
 fn mistakes_name_their_field_and_remedy() {
     let valid = around("filter: v > 0");
+    let checkpoint = |fields: &str| format!("checkpoint: {{{fields}}}, {valid}");
     let union =
         "{name: other, source: {values: [1]}}, {name: x, from: [in, other], filter: 'true'}";
     let cases = [
         (around("filtre: v > 0"), "steps[1].filtre: unknown field `filtre`"),
+        (checkpoint("url: 'gs://b'"), "checkpoint.url: write it as s3://BUCKET"),
+        (checkpoint("url: 's3://me:pass@b/p'"), "checkpoint.url: it takes no credentials"),
+        (checkpoint("url: 's3://b/../p'"), "checkpoint.url: its bucket and folders must be"),
+        (checkpoint("url: 's3://b', volume: {}"), "give `volume` or `url`, not both"),
+        (checkpoint("secretRef: {name: keys}"), "secretRef: it applies only with `url`"),
+        (checkpoint("restoreFrom: ../x"), "restoreFrom: \"..\" is not a valid name"),
+        (checkpoint("restoreFrom: a/b/c"), "restoreFrom: \"b/c\" is not a valid name"),
+        (checkpoint("reset: {x: [1]}"), "reset.x: this must be a string, a number"),
         (around("region: main"), "steps[1]: give one of `source`, `filter`"),
         (
             around("filter: v > 0, select: v"),

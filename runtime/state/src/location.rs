@@ -20,6 +20,9 @@ use crate::error::Result;
 const RETRIES: usize = 3;
 const RETRY_FOR: Duration = Duration::from_secs(3);
 
+/// Only a backstop, since the store gives most requests a deadline that fits their size.
+const TIMEOUT: &str = "10m";
+
 /// Where a job's checkpoints are.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Location {
@@ -65,7 +68,9 @@ impl Location {
 fn settings() -> Result<AmazonS3Builder> {
     let retry =
         RetryConfig { max_retries: RETRIES, retry_timeout: RETRY_FOR, ..Default::default() };
-    let settings = AmazonS3Builder::from_env().with_retry(retry);
+    let settings = AmazonS3Builder::from_env()
+        .with_retry(retry)
+        .with_config(AmazonS3ConfigKey::Client(ClientConfigKey::Timeout), TIMEOUT);
     let endpoints = [AmazonS3ConfigKey::S3Endpoint, AmazonS3ConfigKey::Endpoint];
     let Some(endpoint) = endpoints.iter().find_map(|key| settings.get_config_value(key)) else {
         return Ok(settings);

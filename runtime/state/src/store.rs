@@ -1,6 +1,7 @@
 //! The objects of one job, and its data files.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -11,6 +12,10 @@ use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, PutPayload}
 use crate::error::Result;
 use crate::layout::{self, MANIFESTS};
 use crate::{Blob, Bundle, Location, StoreError};
+
+/// How long a server may take to answer, beyond the time for the content at the slowest rate.
+const PATIENCE: Duration = Duration::from_secs(10);
+const SLOWEST_BYTES_PER_SECOND: u64 = 1 << 20;
 
 /// The storage of one job.
 #[derive(Clone)]
@@ -36,7 +41,8 @@ impl Store {
             return Ok(None);
         }
         let store = Self::open(location)?;
-        let folders = store.objects.list_with_delimiter(None).await?.common_prefixes;
+        let folders =
+            store.in_time(0, store.objects.list_with_delimiter(None)).await??.common_prefixes;
         let is_ours = |folder: &Path| layout::FOLDERS.contains(&folder.as_ref());
         Ok(folders.iter().any(is_ours).then_some(store))
     }
@@ -57,14 +63,15 @@ impl Store {
             return Ok(Bytes::new());
         }
         let object = layout::data(&blob.file);
-        let problem = match self.objects.get_range(&object, blob.range()).await {
-            Ok(bytes) if blob.matches(&bytes) => return Ok(bytes),
-            Ok(_) => "corrupt",
-            Err(NotFound { .. }) => "missing",
-            // A range beyond the end has no error of its own.
-            Err(_) if self.objects.head(&object).await?.size < blob.range().end => "cut short",
-            Err(error) => return Err(error.into()),
-        };
+        let problem =
+            match self.in_time(blob.len, self.objects.get_range(&object, blob.range())).await? {
+                Ok(bytes) if blob.matches(&bytes) => return Ok(bytes),
+                Ok(_) => "corrupt",
+                Err(NotFound { .. }) => "missing",
+                // A range beyond the end has no error of its own.
+                Err(_) if self.size_of(&object).await? < blob.range().end => "cut short",
+                Err(error) => return Err(error.into()),
+            };
         Err(StoreError::damaged(object, problem))
     }
 
@@ -78,7 +85,10 @@ impl Store {
 
     /// The objects under `folder`, by name.
     pub(crate) async fn list(&self, folder: impl Into<Path>) -> Result<Vec<ObjectMeta>> {
-        let mut objects: Vec<_> = self.objects.list(Some(&folder.into())).try_collect().await?;
+        let (mut listing, mut objects) = (self.objects.list(Some(&folder.into())), Vec::new());
+        while let Some(object) = self.in_time(0, listing.try_next()).await?? {
+            objects.push(object);
+        }
         objects.sort_by(|a, b| a.location.cmp(&b.location));
         Ok(objects)
     }
@@ -89,7 +99,11 @@ impl Store {
 
     /// False if the object exists, so that two writers never both think that they wrote it.
     pub(crate) async fn create(&self, object: &Path, content: PutPayload) -> Result<bool> {
-        match self.objects.put_opts(object, content, PutMode::Create.into()).await {
+        let size = content.content_length() as u64;
+        match self
+            .in_time(size, self.objects.put_opts(object, content, PutMode::Create.into()))
+            .await?
+        {
             Ok(_) => Ok(true),
             Err(AlreadyExists { .. }) => Ok(false),
             Err(error) => Err(error.into()),
@@ -97,14 +111,15 @@ impl Store {
     }
 
     pub(crate) async fn put(&self, object: &Path, content: PutPayload) -> Result<()> {
-        self.objects.put(object, content).await?;
+        self.in_time(content.content_length() as u64, self.objects.put(object, content)).await??;
         Ok(())
     }
 
     /// The content of an object that has to be there.
     pub(crate) async fn get(&self, object: &Path) -> Result<Bytes> {
-        let found = self.objects.get(object).await.map_err(|error| missing(object, error))?;
-        Ok(found.bytes().await?)
+        let found = self.in_time(0, self.objects.get(object)).await?;
+        let found = found.map_err(|error| missing(object, error))?;
+        Ok(self.in_time(found.meta.size, found.bytes()).await??)
     }
 
     /// A hard link on a disk, and a copy within the server on S3.
@@ -115,13 +130,25 @@ impl Store {
     /// Removes those of `objects` that exist, on S3 in one request for each thousand.
     pub(crate) async fn delete(&self, objects: Vec<Path>) -> Result<()> {
         let mut outcomes = self.objects.delete_stream(stream::iter(objects).map(Ok).boxed());
-        while let Some(outcome) = outcomes.next().await {
+        while let Some(outcome) = self.in_time(0, outcomes.next()).await? {
             match outcome {
                 Ok(_) | Err(NotFound { .. }) => {}
                 Err(error) => return Err(error.into()),
             }
         }
         Ok(())
+    }
+
+    async fn size_of(&self, object: &Path) -> Result<u64> {
+        Ok(self.in_time(0, self.objects.head(object)).await??.size)
+    }
+
+    /// Gives up on a silent server, so that status can name it. A disk is waited for.
+    async fn in_time<T>(&self, bytes: u64, request: impl Future<Output = T>) -> Result<T> {
+        let Some(Location::Bucket(url)) = &self.location else { return Ok(request.await) };
+        let limit = PATIENCE + Duration::from_secs(bytes / SLOWEST_BYTES_PER_SECOND);
+        let silence = |_| StoreError::Storage(format!("{url} did not answer within {limit:?}"));
+        tokio::time::timeout(limit, request).await.map_err(silence)
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 
-use millrace_dataflow::Epoch;
 use object_store::PutPayload;
 use object_store::path::Path;
 use parking_lot::Mutex;
@@ -37,8 +36,19 @@ struct Ledger {
     is_settled: bool,
     /// Every manifest that a successor might load, with the files that it names.
     live: HashSet<Path>,
-    /// That of the last commit.
-    epoch: Option<Epoch>,
+    /// What this term committed last.
+    last: Option<Manifest>,
+}
+
+impl Ledger {
+    fn is_sweep_due(&self, next: &Manifest) -> bool {
+        // A checkpoint that adds nothing is stored only when an assignment starts or ends.
+        let is_new_assignment = |last: &Manifest| {
+            last.epoch != next.epoch || next.snapshot.is_idle_since(&last.snapshot)
+        };
+        self.last.as_ref().is_none_or(is_new_assignment)
+            || self.sequence.is_multiple_of(COMMITS_PER_SWEEP)
+    }
 }
 
 impl Tenure {
@@ -85,24 +95,28 @@ impl Tenure {
     /// No data file may be on its way into a later manifest.
     pub async fn commit(&self, manifest: &Manifest) -> Result<()> {
         let object = self.announce(manifest);
-        self.store.put(&object, manifest.encode().into()).await?;
+        let written = self.store.put(&object, manifest.encode().into()).await;
+        if let Err(StoreError::Full) = written {
+            self.collect(manifest).await?;
+        }
+        written?;
         let mut needed = manifest.files();
         needed.insert(object);
-        let (last_epoch, sequence) = {
+        let (is_first, is_sweep_due) = {
             let ledger = self.ledger.lock();
-            (ledger.epoch, ledger.sequence)
+            (ledger.last.is_none(), ledger.is_sweep_due(manifest))
         };
-        if last_epoch.is_none() {
+        if is_first {
             self.store.put(&layout::started(), PutPayload::new()).await?;
         }
-        if last_epoch != Some(manifest.epoch) || sequence.is_multiple_of(COMMITS_PER_SWEEP) {
+        if is_sweep_due {
             self.sweep(&needed).await?;
         } else {
             let replaced = self.ledger.lock().live.difference(&needed).cloned().collect();
             self.remove(replaced).await?;
         }
         let mut ledger = self.ledger.lock();
-        (ledger.live, ledger.epoch, ledger.is_settled) = (needed, Some(manifest.epoch), true);
+        (ledger.live, ledger.last, ledger.is_settled) = (needed, Some(manifest.clone()), true);
         Ok(())
     }
 

@@ -26,19 +26,21 @@ impl Store {
         let is_won = match self.create(&object, address.clone()).await {
             // An empty file needs no room, and only the holder may remove what fills the volume.
             Err(StoreError::Full) => self.create(&object, PutPayload::new()).await?,
-            Ok(true) if self.is_overwritten(&object, address).await? => {
-                return Err(StoreError::Unusable(
-                    "its server ignores conditional writes (`If-None-Match`), which keep two \
-                     coordinators apart; use one that honours them"
-                        .to_owned(),
-                ));
-            }
             outcome => outcome?,
         };
-        // The name is also free if its first owner has been replaced since.
+        // Only a second write shows whether the storage would have refused a rival's.
+        let is_overwritten = is_won && self.is_overwritten(&object, address).await?;
+        // The name is also free if its owner has been replaced since.
         let mut terms = self.names(TERMS).await?;
         if !is_won || newest(&terms) != term {
             return Err(StoreError::Fenced);
+        }
+        if is_overwritten {
+            return Err(StoreError::Unusable(
+                "its server ignores conditional writes (`If-None-Match`), which keep two \
+                 coordinators apart; use one that honours them"
+                    .to_owned(),
+            ));
         }
         terms.retain(|other| (1..term).contains(&term_of(other)));
         self.delete(terms).await?;

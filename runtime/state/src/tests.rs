@@ -1,5 +1,9 @@
+mod savepoints;
+mod takeovers;
+
 use std::sync::Arc;
 
+use arrow::array::{ArrayRef, RecordBatch, UInt16Array};
 use bytes::Bytes;
 use millrace_dataflow::{Epoch, Identity};
 use tempfile::TempDir;
@@ -33,6 +37,23 @@ async fn with_dead_letter(tenure: &Tenure, checkpoint: u64) -> (Manifest, Blob) 
     let mut manifest = manifest(checkpoint);
     manifest.snapshot.dead_letters.push(StagedDeadLetters { blob: blob.clone(), rows: 1 });
     (manifest, blob)
+}
+
+/// A manifest whose state is the number of its checkpoint.
+async fn with_state(tenure: &Tenure, checkpoint: u64) -> Result<Manifest, StoreError> {
+    let epoch = Epoch { term: tenure.term(), assignment: 1 };
+    let mut bundle = Bundle::new(epoch, &format!("{checkpoint}-state"));
+    let blobs = vec![bundle.add(checkpoint.to_string().into())];
+    tenure.store().write(bundle).await?;
+    let segments = vec![StoredSegments { key_groups: vec![0], blobs }];
+    let mut manifest = manifest(checkpoint);
+    manifest.snapshot.steps.insert("step".to_owned(), StepState { segments, ..Default::default() });
+    Ok(manifest)
+}
+
+async fn state_of(store: &Store, manifest: &Manifest) -> Result<u64, StoreError> {
+    let bytes = store.read(&manifest.snapshot.steps["step"].segments[0].blobs[0]).await?;
+    Ok(str::from_utf8(&bytes).unwrap().parse().unwrap())
 }
 
 fn only_file(directory: &TempDir, folder: &str) -> std::path::PathBuf {
@@ -132,4 +153,77 @@ async fn a_directory_with_a_strangers_data_is_refused() {
     std::fs::create_dir(directory.path().join("data")).unwrap();
     std::fs::write(directory.path().join("data/000001-january.csv"), "").unwrap();
     assert!(matches!(store.claim("here").await, Err(StoreError::Foreign(_))));
+}
+
+#[tokio::test]
+async fn a_store_that_has_lost_its_manifests_is_damaged_until_it_is_cleared() {
+    let (directory, store) = store();
+    store.claim("here").await.unwrap();
+    let tenure = store.claim("here").await.unwrap();
+    assert_eq!(tenure.load().await.unwrap(), None);
+    tenure.commit(&manifest(1)).await.unwrap();
+
+    std::fs::remove_dir_all(directory.path().join("manifests")).unwrap();
+    let tenure = store.claim("here").await.unwrap();
+    assert!(matches!(tenure.load().await, Err(StoreError::Damaged { .. })));
+    tenure.clear().await.unwrap();
+    assert_eq!(tenure.load().await.unwrap(), None);
+}
+
+#[tokio::test]
+async fn a_copy_without_its_terms_goes_on_above_its_manifests() {
+    let (directory, store) = store();
+    store.claim("here").await.unwrap();
+    store.claim("here").await.unwrap().commit(&manifest(1)).await.unwrap();
+    std::fs::remove_dir_all(directory.path().join("terms")).unwrap();
+    let tenure = store.claim("here").await.unwrap();
+    assert_eq!((tenure.term(), tenure.load().await.unwrap()), (3, Some(manifest(1))));
+}
+
+#[tokio::test]
+async fn the_holder_shows_commits_and_a_resignation() {
+    let (_directory, store) = store();
+    assert_eq!(store.holder().await.unwrap(), None);
+    let holder = async || store.holder().await.unwrap().unwrap();
+    let tenure = store.claim("one:1").await.unwrap();
+    let first = Holder { term: 1, address: Some("one:1".to_owned()), newest_manifest: None };
+    assert_eq!(holder().await, first);
+    tenure.commit(&manifest(1)).await.unwrap();
+    assert!(holder().await.newest_manifest.is_some());
+    tenure.resign().await.unwrap();
+    assert_eq!(holder().await.address, None);
+
+    store.claim("two:2").await.unwrap();
+    tenure.resign().await.unwrap();
+    assert_eq!(holder().await.address.as_deref(), Some("two:2"));
+}
+
+#[tokio::test]
+async fn collecting_removes_what_a_crash_left_and_keeps_what_is_stored() {
+    let (directory, store) = store();
+    let old = store.claim("here").await.unwrap();
+    let (stored, blob) = with_dead_letter(&old, 1).await;
+    old.commit(&stored).await.unwrap();
+    with_dead_letter(&old, 2).await;
+    std::fs::write(directory.path().join("data/000001-000001-3#1"), "half").unwrap();
+
+    let new = store.claim("here").await.unwrap();
+    new.load().await.unwrap();
+    new.collect(&manifest(0)).await.unwrap();
+    only_file(&directory, "data");
+    assert_eq!(store.read(&blob).await.unwrap(), "{}\n");
+}
+
+#[test]
+fn a_segment_is_read_and_kept_whole_without_a_copy() {
+    let groups: ArrayRef = Arc::new(UInt16Array::from(vec![1, 2, 3]));
+    let rows = RecordBatch::try_from_iter([("group", groups)]).unwrap();
+    let mut writer = arrow::ipc::writer::StreamWriter::try_new(Vec::new(), &rows.schema()).unwrap();
+    writer.write(&rows).unwrap();
+    let bytes = Bytes::from(writer.into_inner().unwrap());
+
+    let whole = in_key_groups(&decode_segment(bytes.clone()).unwrap(), |_| true).unwrap();
+    assert_eq!(whole, rows);
+    assert!(bytes.as_ptr_range().contains(&whole.column(0).to_data().buffers()[0].as_ptr()));
+    assert_eq!(in_key_groups(&whole, |group| group == 2).unwrap(), rows.slice(1, 1));
 }
