@@ -73,12 +73,6 @@ pub fn between(job: &str, before: &StreamJobStatus, after: &StreamJobStatus) -> 
             }
         });
     }
-    if let Some(savepoint) = after.restored_from.as_ref()
-        && before.restored_from.as_ref() != Some(savepoint)
-    {
-        let note = format!("the job goes on from the savepoint {savepoint}");
-        events.push(event(EventType::Normal, "Restored", &note));
-    }
     // A count that grows is no news.
     let gist = |notice: &String| notice.replace(|it: char| it.is_ascii_digit(), "");
     let known: Vec<_> = before.notices.iter().map(gist).collect();

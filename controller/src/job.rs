@@ -85,14 +85,12 @@ pub fn check(
         Some(template) => pod_template::parse(&template.0)?,
         None => PodTemplateSpec::default(),
     };
-    let checkpoint = spec.checkpoint.clone().unwrap_or_default();
-    let restore_from = checkpoint.restore_from.clone();
-    let storage = Storage::new(checkpoint, &stored.namespace().unwrap_or_default(), &names)?;
     let job = Submission::new(spec, config_maps).map_err(|error| error.to_string())?;
     let Checked { plan, mounts } = millrace_plan::check(&job, &Surroundings::at(POD_BASE))
         .map_err(|error| error.to_string())?;
 
     let spec = &job.spec;
+    let checkpoint = spec.checkpoint.clone().unwrap_or_default();
     let region = |name: &String| {
         let own = spec.regions.get(name).cloned().unwrap_or_default();
         let placement = own.placement.or_else(|| spec.placement.clone());
@@ -106,7 +104,7 @@ pub fn check(
         placement: spec.placement.clone(),
         regions: plan.regions.keys().map(region).collect(),
         mounts: Mounts::new(mounts),
-        storage,
+        storage: Storage::new(checkpoint, &stored.namespace().unwrap_or_default(), &names),
         origin: None,
     };
     let widths = plan.regions.iter().map(|(name, region)| (name.clone(), count(region.width)));
@@ -116,13 +114,27 @@ pub fn check(
     });
     let own_widths = spec.regions.iter().filter(|(_, region)| region.width.is_some());
     let version = Version {
-        submission: job.to_json(),
         connectors: connectors.collect(),
         own_widths: own_widths.map(|(name, _)| name.clone()).collect(),
         width: spec.width,
-        restore_from,
+        restore_from: plan.checkpoints.restore_from.clone(),
+        submission: without_pod_settings(job).to_json(),
     };
     Ok((Shape { pods, widths: widths.collect() }, version))
+}
+
+/// The coordinator starts all channels anew for another text, and an edit of these needs no more
+/// than the handovers of its pods.
+fn without_pod_settings(mut job: Submission) -> Submission {
+    let spec = &mut job.spec;
+    (spec.image, spec.pod_template, spec.suspend) = (None, None, None);
+    (spec.placement, spec.resources) = (None, None);
+    for region in spec.regions.values_mut() {
+        (region.placement, region.resources) = (None, None);
+    }
+    let checkpoint = spec.checkpoint.get_or_insert_default();
+    (checkpoint.volume, checkpoint.url, checkpoint.secret_ref) = (None, None, None);
+    job
 }
 
 /// A job that has had a valid spec.

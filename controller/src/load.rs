@@ -4,6 +4,7 @@ use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim};
 use kube::runtime::reflector::ObjectRef;
 use kube::{Api, Client, ResourceExt};
+use millrace_dataflow::SavepointReference;
 use millrace_plan::{ConfigMaps, Submission};
 
 use crate::job::{Job, StoredJob, Version, check};
@@ -69,7 +70,7 @@ async fn origin(
 ) -> kube::Result<Option<Origin>> {
     let applied = stored.status().restored_from;
     let wanted = version.restore_from.as_ref().filter(|it| Some(*it) != applied.as_ref());
-    let other = wanted.and_then(|it| Names::new(it.split_once('/')?.0).ok());
+    let other = wanted.and_then(|it| Names::new(&it.parse::<SavepointReference>().ok()?.job?).ok());
     let (Some(other), Some(own_claim)) = (other, shape.pods.storage.claim()) else {
         return Ok(None);
     };

@@ -8,6 +8,7 @@ use kube::api::{Patch, PatchParams};
 use kube::runtime::wait::await_condition;
 use kube::{Api, Client, ResourceExt};
 use millrace_crds::{SavepointStatus, labels};
+use millrace_dataflow::SavepointReference;
 use serde_json::json;
 
 use crate::job::StoredJob;
@@ -25,6 +26,7 @@ pub async fn savepoint(
 ) -> anyhow::Result<String> {
     let now = || Timestamp::now().strftime("%Y%m%d-%H%M%S").to_string();
     let name = name.map_or_else(now, String::from);
+    SavepointReference::check_name(&name).map_err(anyhow::Error::msg)?;
     let client = Client::try_default().await.context("cannot find a cluster")?;
     let namespace = namespace.unwrap_or(client.default_namespace()).to_owned();
     let jobs = Api::<StoredJob>::namespaced(client, &namespace);

@@ -36,27 +36,14 @@ pub struct Origin {
 }
 
 impl Storage {
-    /// The error names the field.
-    pub fn new(checkpoint: Checkpoint, namespace: &str, names: &Names) -> Result<Self, String> {
-        let Checkpoint { url, volume, secret_ref, .. } = checkpoint;
-        match (url, volume, secret_ref) {
-            (Some(_), Some(_), _) => {
-                Err("spec.checkpoint: give `url` or `volume`, not both".into())
-            }
-            (None, _, Some(_)) => Err("spec.checkpoint.secretRef: this needs `url`".into()),
-            (None, volume, None) => {
-                let volume = volume.unwrap_or_default();
-                let name = volume.claim_name.clone().unwrap_or_else(|| names.claim());
-                Ok(Self::Claim { name, volume })
-            }
-            (Some(url), None, secret) if is_plain_s3(&url) => Ok(Self::Bucket {
-                url: format!("{}/{namespace}/{}", url.trim_end_matches('/'), names.job()),
-                secret: secret.map(|secret| secret.name),
-            }),
-            (Some(_), None, _) => Err("spec.checkpoint.url: expected s3://BUCKET/PREFIX, of \
-                letters, digits and `-_./=`; credentials and the endpoint go in `secretRef`"
-                .into()),
+    /// Takes a `checkpoint` that the planner has accepted.
+    pub fn new(checkpoint: Checkpoint, namespace: &str, names: &Names) -> Self {
+        if let Some(url) = checkpoint.url {
+            let url = format!("{}/{namespace}/{}", url.trim_end_matches('/'), names.job());
+            return Self::Bucket { url, secret: checkpoint.secret_ref.map(|secret| secret.name) };
         }
+        let volume = checkpoint.volume.unwrap_or_default();
+        Self::Claim { name: volume.claim_name.clone().unwrap_or_else(|| names.claim()), volume }
     }
 
     pub fn claim(&self) -> Option<&str> {
@@ -86,19 +73,11 @@ impl Storage {
 }
 
 pub fn is_shared(claim: &PersistentVolumeClaim) -> bool {
-    let modes = claim.spec.iter().flat_map(|spec| spec.access_modes.iter().flatten());
-    modes.into_iter().any(|mode| mode == "ReadWriteMany")
+    let mut modes = claim.spec.iter().flat_map(|spec| spec.access_modes.iter().flatten());
+    modes.any(|mode| mode == "ReadWriteMany")
 }
 
 /// Where pods mount the claim of `job`.
 pub fn folder_of(job: &str) -> String {
     format!("{STORES}/{job}")
-}
-
-/// The URL becomes an argument of pods, where the kubelet would expand a `$(VARIABLE)`.
-fn is_plain_s3(url: &str) -> bool {
-    url.strip_prefix("s3://").is_some_and(|path| {
-        path.starts_with(|first: char| first.is_ascii_alphanumeric())
-            && path.chars().all(|it| it.is_ascii_alphanumeric() || "-_./=".contains(it))
-    })
 }

@@ -25,9 +25,7 @@ pub fn connect(pod: &mut PodSpec, role: Role, job: &str, storage: &Storage) {
         (_, Storage::Claim { name, .. }) => mount(pod, job, claim(OWN, name, None), None),
         (_, Storage::Bucket { url, .. }) => url.clone(),
     };
-    if !matches!(role, Role::Worker { .. }) {
-        pod.containers[0].args.get_or_insert_default().extend(["--state".into(), state]);
-    }
+    pod.containers[0].args.get_or_insert_default().extend(["--state".into(), state]);
 }
 
 /// Lets a coordinator read the savepoints of another job.

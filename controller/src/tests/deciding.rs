@@ -36,6 +36,22 @@ fn an_edit_of_width_or_steps_changes_no_pod() {
 }
 
 #[test]
+fn an_edit_of_pods_changes_no_definition() {
+    let text = |spec| World::new(spec).job().definition().unwrap().spec;
+    let (placement, resources) = (json!({"tags": ["ssd"]}), json!({"limits": {"cpu": 2}}));
+    let edited = json!({
+        "image": "own:2",
+        "placement": placement,
+        "resources": resources,
+        "regions": {"heavy": {"placement": placement, "resources": resources}},
+        "podTemplate": {"metadata": {"labels": {"team": "plant"}}},
+        "checkpoint": {"volume": {"size": "2Gi"}},
+        "suspend": false,
+    });
+    assert_eq!(text(edited), text(json!({})));
+}
+
+#[test]
 fn a_removed_region_goes_once_the_coordinator_has_switched() {
     let mut world = World::running(json!({}));
     world.edit(json!({"steps": only_main()}));

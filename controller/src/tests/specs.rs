@@ -16,9 +16,6 @@ fn an_invalid_spec_names_its_field() {
         (json!({"podTemplate": {"spec": {"volumes": 3}}}), "spec.volumes: invalid type"),
         (json!({"podTemplate": {"nodeSelector": {}}}), "spec.podTemplate.nodeSelector: "),
         (json!({"podTemplate": {"spec": {"containers": [container]}}}), ".containers[0].envs: "),
-        (json!({"checkpoint": {"url": "s3://a", "volume": {}}}), "not both"),
-        (json!({"checkpoint": {"secretRef": {"name": "keys"}}}), "needs `url`"),
-        (json!({"checkpoint": {"url": "s3://ada:hunter2@a"}}), "checkpoint.url: expected s3://"),
         (json!({"checkpoint": {"url": "s3://a/$(MILLRACE_TOKEN)"}}), "checkpoint.url"),
         (json!({"steps": [{"name": "lonely", "from": ["nobody"], "filter": "true"}]}), "nobody"),
     ] {

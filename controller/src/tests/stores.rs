@@ -25,6 +25,7 @@ fn shared_storage_has_a_standby_and_reaches_the_workers() {
         assert_eq!(coordinator["spec"]["replicas"], if is_shared { 2 } else { 1 });
         assert_eq!(coordinator["spec"]["strategy"]["type"] == "Recreate", !is_shared);
         assert_eq!(world.observed.claim.is_some(), state.starts_with('/'));
+        assert_eq!(container(&workers)["args"][6] == state, is_shared);
         let access = |it| json!([container(it)["volumeMounts"], container(it)["envFrom"]]);
         assert_eq!(access(&workers) == access(&coordinator), is_shared);
     }
