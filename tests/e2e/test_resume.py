@@ -1,6 +1,7 @@
 """An interrupted run resumes where it was; a finished one starts over."""
 
 import random
+import textwrap
 import time
 from collections import Counter
 
@@ -102,12 +103,15 @@ def test_an_edit_that_would_misread_state_is_refused(millrace: Millrace) -> None
     assert [row["renamed"] for row in millrace.run(ended).rows] == [3]
 
 
-def test_a_renamed_step_starts_afresh_and_says_so(millrace: Millrace) -> None:
+def test_a_step_loses_its_state_only_on_purpose(millrace: Millrace) -> None:
     hold_a_row(millrace)
-    outcome = millrace.run(OPEN_WINDOW.replace("every: 1h", "count: 3").replace("held", "other"))
+    renamed = OPEN_WINDOW.replace("every: 1h", "count: 3").replace("held", "other")
+    assert "`checkpoint.reset: {held: LABEL}`" in millrace.run(renamed, status=2).stderr
+
+    outcome = millrace.run(textwrap.dedent(renamed) + "checkpoint: {reset: {held: today}}")
     assert [row["n"] for row in outcome.rows] == [2]
     assert "resuming from checkpoint" in outcome.stderr
-    assert "`held` is gone" in outcome.stderr
+    assert "`held` was reset" in outcome.stderr
 
 
 def test_damaged_state_fails_the_job_instead_of_starting_it_empty(millrace: Millrace) -> None:

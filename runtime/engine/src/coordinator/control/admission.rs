@@ -79,12 +79,10 @@ impl Control {
 
     /// The manifest with which `job` goes on from a savepoint.
     fn restored(&self, job: &Job, saved: Manifest, identity: Identity) -> Result<Manifest, String> {
-        let own = self.manifest.as_ref();
         let mut resets = saved.resets;
-        resets.extend(own.map(|own| own.resets.clone()).unwrap_or_default());
+        resets.extend(self.manifest.iter().flat_map(|own| own.resets.clone()));
         let manifest = Manifest {
-            // Dead letters are filed by checkpoint, and are kept.
-            checkpoint: saved.checkpoint.max(own.map_or(0, |own| own.checkpoint)),
+            checkpoint: saved.checkpoint,
             restored_from: job.plan.checkpoints.restore_from.clone(),
             resets,
             snapshot: saved.snapshot.released(),

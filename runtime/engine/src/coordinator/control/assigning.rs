@@ -200,7 +200,10 @@ impl Control {
             self.last_placement = earlier.unwrap_or_default();
         }
         let is_newest_due = self.versions.setback().is_none_or(|setback| setback.is_over(now));
-        if let Some(restore) = self.restore.clone().filter(|_| is_newest_due) {
+        if let Some(mut restore) = self.restore.clone().filter(|_| is_newest_due) {
+            // Dead letters are kept, and are filed by checkpoint, so no number may come twice.
+            restore.checkpoint =
+                restore.checkpoint.max(self.manifest.as_ref().map_or(0, |it| it.checkpoint));
             self.effects.push(Effect::Restore(restore));
         } else if let Some((job, placement)) = self.target(now) {
             self.start(job, placement, now);

@@ -165,9 +165,12 @@ impl Control {
         match news {
             News::Task(task, report) => run.hear(task, report, &mut self.effects),
             News::Remark(from, remark) => {
-                if let Some(notice) = run.remarks.hear(from, remark) {
-                    self.notify(notice);
+                let notice = run.remarks.hear(from, remark);
+                let is_set_back = |why: String| self.versions.set_back(&run.job, &why, false, now);
+                if run.remarks.hindrance().is_some_and(is_set_back) {
+                    self.stop();
                 }
+                notice.into_iter().for_each(|notice| self.notify(notice));
             }
             News::Failed { is_fatal, message } => {
                 let job = run.job.clone();
