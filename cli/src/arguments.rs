@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use clap::builder::TypedValueParser;
 use clap::error::ErrorKind;
-use clap::{Arg, Error, Args, Parser, Subcommand};
+use clap::{Arg, Args, Error, Parser, Subcommand};
 use millrace_state::Location;
 
 /// Runs stream-processing jobs, on a laptop or on Kubernetes.
@@ -151,7 +151,12 @@ struct LocationParser;
 impl TypedValueParser for LocationParser {
     type Value = Location;
 
-    fn parse_ref(&self, _: &clap::Command, _: Option<&Arg>, value: &OsStr) -> Result<Location, Error> {
+    fn parse_ref(
+        &self,
+        _: &clap::Command,
+        _: Option<&Arg>,
+        value: &OsStr,
+    ) -> Result<Location, Error> {
         let location = value.to_str().map_or(Ok(Location::Directory(value.into())), str::parse);
         location.map_err(|why| Error::raw(ErrorKind::InvalidValue, format!("--state: {why}\n")))
     }
