@@ -9,7 +9,7 @@ use millrace_dataflow::{Batch, Channel, Inlet, Operator, OperatorFactory, Output
 use millrace_dataflow::{Segment, Time, nanos};
 
 use crate::Order;
-use crate::state::{Agenda, Filing, Keyed, RowId, RowStore, Sequencer};
+use crate::state::{Agenda, Filing, Keyed, Restored, RowId, RowStore, Sequencer, Slot};
 
 /// The operation `dedupe`.
 #[derive(Clone)]
@@ -73,19 +73,23 @@ impl Deduping {
             if self.kept[slot].is_some_and(|kept| time <= kept.until) {
                 continue;
             }
-            let until = self.settings.within.map(|within| time.saturating_add(nanos(within)));
-            if let Some(until) = until {
-                self.expiries.push(until, slot);
-            }
             let id = self.store.next_id() + firsts.len() as RowId;
-            replaced
-                .extend(self.kept[slot].replace(Kept { id, until: until.unwrap_or(Time::MAX) }));
+            replaced.extend(self.keep(slot, id, time));
             firsts.push(row as u32);
         }
         let firsts = firsts.into();
         self.store.append(&key.take(&firsts)?)?;
         replaced.into_iter().for_each(|kept| self.store.release(kept.id));
         Ok(firsts)
+    }
+
+    /// Makes a stored row that of its key, and gives the one that was.
+    fn keep(&mut self, slot: Slot, id: RowId, time: Time) -> Option<Kept> {
+        let until = self.settings.within.map(|within| time.saturating_add(nanos(within)));
+        if let Some(until) = until {
+            self.expiries.push(until, slot);
+        }
+        self.kept[slot].replace(Kept { id, until: until.unwrap_or(Time::MAX) })
     }
 
     fn pass_firsts(&mut self, batch: &Batch, output: &mut Output) -> Result<()> {
@@ -132,7 +136,14 @@ impl Operator for Deduping {
 
     fn restore(&mut self, watermark: Time, segments: Vec<RecordBatch>) -> Result<()> {
         self.watermark = watermark;
-        self.store.saved(&segments)?.iter().try_for_each(|kept| self.remember(kept).map(drop))?;
+        let restored = self.store.restore(&segments)?;
+        self.kept.reserve(self.store.len());
+        for Restored { batch, ids } in restored {
+            let slots = self.kept.slots(batch.rows.columns(), batch.len())?;
+            for (row, (slot, id)) in slots.into_iter().zip(ids).enumerate() {
+                self.keep(slot, id, batch.turn(row).0);
+            }
+        }
         self.waiting.restore(&segments)
     }
 }

@@ -3,6 +3,8 @@
 
 mod aggregate;
 mod builtin;
+#[cfg(test)]
+mod checkpoint_tests;
 mod dedupe;
 mod event_time;
 mod filter;

@@ -21,9 +21,9 @@ const RANGE_ROWS: usize = 1 << 14;
 pub(super) const FEW_ROWS: usize = 256;
 
 /// What partial results are sorted by.
-type Position = (Pane, KeyGroup);
+pub(super) type Position = (Pane, KeyGroup);
 
-fn positions(partials: &RecordBatch) -> impl Fn(usize) -> Position {
+pub(super) fn positions(partials: &RecordBatch) -> impl Fn(usize) -> Position {
     let (starts, groups) = (panes(partials), key_groups_of(partials));
     |row| (starts[row], groups[row])
 }
@@ -61,19 +61,38 @@ pub(super) fn merge(
     let mut rest = parts.to_vec();
     std::iter::from_fn(move || {
         rest.retain(|part| part.num_rows() > 0);
-        // No part gives much more than its share, and at least one gives all of its own.
-        let share = RANGE_ROWS.checked_div(rest.len())?;
-        let last = rest.iter().map(|part| positions(part)(share.min(part.num_rows() - 1))).min()?;
-        let range = rest.iter_mut().map(|part| {
-            let (starts, groups) = (panes(part), key_groups_of(part));
-            let [from, to] =
-                [starts.partition_point(|&w| w < last.0), starts.partition_point(|&w| w <= last.0)];
-            let count = from + groups[from..to].partition_point(|&group| group <= last.1);
-            let taken = part.slice(0, count);
-            *part = part.slice(count, part.num_rows() - count);
-            taken
-        });
-        Some(Groups::of_partials(aggregation, range.filter(|taken| taken.num_rows() > 0)))
+        let last = end_of_range(&rest, RANGE_ROWS)?;
+        let range = rest.iter_mut().filter_map(|part| take_through(part, last));
+        Some(Groups::of_partials(aggregation, range))
+    })
+}
+
+/// The position up to which `parts`, which are not empty, together have about so many rows.
+pub(super) fn end_of_range(parts: &[RecordBatch], rows: usize) -> Option<Position> {
+    // No part gives much more than its share, and at least one gives all of its own.
+    let end_of_share = |share: usize| {
+        parts.iter().map(|part| positions(part)(share.min(part.num_rows() - 1))).min()
+    };
+    let furthest = end_of_share(rows)?;
+    end_of_share(rows / parts.iter().filter(|part| positions(part)(0) <= furthest).count())
+}
+
+/// Takes the rows up to a position off a part, if it has any.
+pub(super) fn take_through(part: &mut RecordBatch, (pane, group): Position) -> Option<RecordBatch> {
+    let (starts, groups) = (panes(part), key_groups_of(part));
+    let [from, to] = [
+        starts.partition_point(|&other| other < pane),
+        starts.partition_point(|&other| other <= pane),
+    ];
+    let count = from + groups[from..to].partition_point(|&other| other <= group);
+    take_first(part, count)
+}
+
+/// Takes so many rows off a part, unless that is none.
+pub(super) fn take_first(part: &mut RecordBatch, count: usize) -> Option<RecordBatch> {
+    (count > 0).then(|| {
+        let rest = part.slice(count, part.num_rows() - count);
+        std::mem::replace(part, rest).slice(0, count)
     })
 }
 

@@ -13,6 +13,7 @@ mod combine;
 mod groups;
 mod merge;
 mod partials;
+mod piece;
 mod segments;
 #[cfg(test)]
 mod sliding_tests;

@@ -6,7 +6,7 @@ use millrace_dataflow::{Batch, Channel, Operator, OperatorFactory, Output, Resul
 
 use super::merge::{Round, Rule, merged};
 use super::{CONTROL, Intake, ROWS};
-use crate::state::{Filing, Keyed, RowId, RowStore, Slot};
+use crate::state::{Filing, Keyed, Restored, RowId, RowStore, Slot};
 
 /// The operator `dynamicFilter`.
 pub struct DynamicFilter {
@@ -91,10 +91,14 @@ impl Rule for Filtering {
     }
 
     fn restore(&mut self, segments: &[RecordBatch]) -> Result<()> {
-        for keys in self.store.saved(segments)? {
-            let slots = self.keys.slots(keys.rows.columns(), keys.len())?;
-            slots.iter().for_each(|&slot| self.keys[slot].is_permitted = true);
-            self.store_changes(&keys, &slots)?;
+        let restored = self.store.restore(segments)?;
+        self.keys.reserve(self.store.len());
+        for Restored { batch, ids } in restored {
+            for (slot, id) in
+                self.keys.slots(batch.rows.columns(), batch.len())?.into_iter().zip(ids)
+            {
+                self.keys[slot] = Key { is_permitted: true, stored: Some(id) };
+            }
         }
         Ok(())
     }

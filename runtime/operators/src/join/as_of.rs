@@ -6,7 +6,7 @@ use millrace_dataflow::{Segment, Time};
 
 use super::recent::{Recency, Recent};
 use super::{Join, LEFT};
-use crate::state::{Filing, Sequencer};
+use crate::state::{Filing, Paged, Sequencer};
 
 /// The operation `join` with `last`, for rows that are taken in the order of their times.
 pub struct AsOfJoin {
@@ -25,7 +25,7 @@ impl OperatorFactory for AsOfJoin {
             shares_source: self.shares_source,
             waiting: Sequencer::new("waiting", left.input.clone(), filing),
             recent: Recent::new(&self.join, self.recency, true, channel)?,
-            passed: Vec::new(),
+            passed: Paged::default(),
             watermark: Time::MIN,
         }))
     }
@@ -37,7 +37,7 @@ struct Joining {
     waiting: Sequencer,
     recent: Recent,
     /// By slot, how many of a key's rows precede every left row that is still to be joined.
-    passed: Vec<usize>,
+    passed: Paged<usize>,
     watermark: Time,
 }
 
@@ -53,8 +53,7 @@ impl Joining {
             return;
         };
         while let Some(slot) = kept.next_aged(earliest) {
-            self.passed.resize(self.passed.len().max(slot as usize + 1), 0);
-            match &mut self.passed[slot as usize] {
+            match self.passed.reach(slot as usize) {
                 passed if passed < count => *passed += 1,
                 _ => kept.drop_first(slot, keys),
             }
@@ -92,7 +91,7 @@ impl Operator for Joining {
 
     fn restore(&mut self, watermark: Time, segments: Vec<RecordBatch>) -> Result<()> {
         self.watermark = watermark;
-        self.recent.kept.store.saved(&segments)?.iter().try_for_each(|rights| self.keep(rights))?;
+        self.recent.kept.restore(&segments, &mut self.recent.keys)?;
         self.waiting.restore(&segments)
     }
 }

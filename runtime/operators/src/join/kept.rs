@@ -1,13 +1,14 @@
 //! The rows that one side of a join keeps, found by key and time.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
-use millrace_dataflow::{Batch, Inlet, Result, Time};
+use arrow::array::RecordBatch;
+use millrace_dataflow::{Batch, Inlet, Rank, Result, Time};
 
 use super::Join;
 use super::keys::Keys;
 use super::timeline::{Entry, Timeline};
-use crate::state::{Agenda, Filing, RowStore, Slot};
+use crate::state::{Agenda, Filing, Paged, Restored, RowId, RowStore, Slot};
 
 /// Some of the rows of one key.
 #[derive(Clone)]
@@ -25,7 +26,7 @@ impl Reach {
 pub(super) struct Kept {
     pub store: RowStore,
     /// By slot.
-    timelines: Vec<Timeline>,
+    timelines: Paged<Timeline>,
     /// The time and key of each row, unless time drops none.
     ages: Option<Agenda>,
     len: usize,
@@ -35,7 +36,7 @@ impl Kept {
     pub fn new(join: &Join, side: Inlet, rows_age: bool) -> Self {
         let (schema, filing) = (join.sides[side].input.clone(), Filing::ByKey(join.key_columns));
         let store = RowStore::new(format!("side {side}"), schema, filing);
-        Self { store, timelines: Vec::new(), ages: rows_age.then(Agenda::default), len: 0 }
+        Self { store, timelines: Paged::default(), ages: rows_age.then(Agenda::default), len: 0 }
     }
 
     /// Whether no row can be found.
@@ -50,18 +51,34 @@ impl Kept {
 
     /// Stores rows, which cannot be found until they are entered.
     pub fn append(&mut self, batch: &Batch) -> Result<Vec<Entry>> {
-        let entry = |(row, id)| {
-            let (time, rank) = batch.turn(row);
-            Entry { time, rank, id }
-        };
-        Ok(self.store.append(batch)?.enumerate().map(entry).collect())
+        Ok(entries(batch, self.store.append(batch)?))
+    }
+
+    /// Stores the rows of a checkpoint again, and makes room for their keys.
+    pub fn take_back(
+        &mut self,
+        segments: &[RecordBatch],
+        keys: &mut Keys,
+    ) -> Result<Vec<Restored>> {
+        let restored = self.store.restore(segments)?;
+        keys.expect(self.store.len());
+        Ok(restored)
+    }
+
+    /// Takes back and enters the rows of a checkpoint, and gives the highest of their ranks.
+    pub fn restore(&mut self, segments: &[RecordBatch], keys: &mut Keys) -> Result<Option<Rank>> {
+        let mut highest = None;
+        for Restored { batch, ids } in self.take_back(segments, keys)? {
+            for (slot, entry) in keys.hold(&batch)?.into_iter().zip(entries(&batch, ids)) {
+                highest = highest.max(Some(entry.rank));
+                self.enter(slot, entry);
+            }
+        }
+        Ok(highest)
     }
 
     pub fn enter(&mut self, slot: Slot, entry: Entry) {
-        if self.timelines.len() <= slot as usize {
-            self.timelines.resize_with(slot as usize + 1, Timeline::default);
-        }
-        self.timelines[slot as usize].insert(entry);
+        self.timelines.reach(slot as usize).insert(entry);
         self.ages.iter_mut().for_each(|ages| ages.push(entry.time, slot));
         self.len += 1;
     }
@@ -99,11 +116,20 @@ impl Kept {
     pub fn drop_before(&mut self, horizon: Time, keys: &mut Keys) {
         if horizon == Time::MAX {
             (0..self.timelines.len()).for_each(|slot| self.keep_last(0, slot as Slot, keys));
-            self.timelines = Vec::new();
+            self.timelines = Paged::default();
             self.ages.iter_mut().for_each(|ages| *ages = Agenda::default());
         }
         while let Some(slot) = self.next_aged(horizon) {
             self.drop_first(slot, keys);
         }
     }
+}
+
+/// The entries of rows that are stored under `ids`.
+pub(super) fn entries(batch: &Batch, ids: Range<RowId>) -> Vec<Entry> {
+    let entry = |(row, id)| {
+        let (time, rank) = batch.turn(row);
+        Entry { time, rank, id }
+    };
+    ids.enumerate().map(entry).collect()
 }

@@ -19,6 +19,13 @@ impl Keys {
         Ok(Self { holders: Keyed::new(key)?, columns: join.key_columns })
     }
 
+    /// Makes room for the keys of so many rows, unless it holds keys, which they may share.
+    pub fn expect(&mut self, rows: usize) {
+        if self.holders.occupied().next().is_none() {
+            self.holders.reserve(rows);
+        }
+    }
+
     /// Whether each row has a key without nulls, and so can match.
     pub fn are_whole(&self, batch: &Batch) -> BooleanArray {
         let nulls = self.of(batch).iter().filter_map(|column| column.logical_nulls());

@@ -4,8 +4,11 @@ use arrow::array::{Array, AsArray, RecordBatch};
 use millrace_dataflow::{Batch, Channel, Inlet, Operator, OperatorFactory, Output, Rank, Result};
 use millrace_dataflow::{Rejection, Segment, Time};
 
+use super::kept::entries;
 use super::recent::{Recency, Recent};
+use super::timeline::Entry;
 use super::{Join, LEFT};
+use crate::state::Restored;
 
 const KEYLESS_DELETE: &str = "this row should delete a key of the table, but its side of `match` \
     is null; match on a column that deletes have too, such as `key` or `key.FIELD` in the source's \
@@ -64,18 +67,27 @@ struct Joining {
 }
 
 impl Joining {
+    /// Whether rows stand in the order of their coming, and so are kept without turns.
+    fn goes_by_coming(&self) -> bool {
+        matches!(self.recent.recency, Recency::Rows(_)) && !self.goes_by_turns
+    }
+
     fn keep(&mut self, mut rights: Batch) -> Result<()> {
-        let Recent { recency, keys, kept, .. } = &mut self.recent;
-        let slots = keys.hold(&rights)?;
-        let Recency::Rows(count) = *recency else { return kept.insert(&rights, &slots).map(drop) };
-        if !self.goes_by_turns {
-            // Without turns, rows stand in the order of their coming.
+        if self.goes_by_coming() {
             (rights.times, rights.ranks) = (None, None);
         }
-        for (row, (slot, entry)) in slots.into_iter().zip(kept.append(&rights)?).enumerate() {
+        let entries = self.recent.kept.append(&rights)?;
+        self.enter(&rights, entries)
+    }
+
+    fn enter(&mut self, rights: &Batch, entries: Vec<Entry>) -> Result<()> {
+        let Recent { recency, keys, kept, .. } = &mut self.recent;
+        for (row, (slot, entry)) in keys.hold(rights)?.into_iter().zip(entries).enumerate() {
             kept.enter(slot, entry);
-            let is_gone = !self.goes_by_turns && self.deletes.is_delete(&rights.rows, row);
-            kept.keep_last(if is_gone { 0 } else { count }, slot, keys);
+            if let Recency::Rows(count) = *recency {
+                let is_gone = !self.goes_by_turns && self.deletes.is_delete(&rights.rows, row);
+                kept.keep_last(if is_gone { 0 } else { count }, slot, keys);
+            }
         }
         Ok(())
     }
@@ -116,7 +128,19 @@ impl Operator for Joining {
     }
 
     fn restore(&mut self, _: Time, segments: Vec<RecordBatch>) -> Result<()> {
-        let saved = self.recent.kept.store.saved(&segments)?;
-        saved.into_iter().try_for_each(|rights| self.keep(rights))
+        let restored = self.recent.kept.take_back(&segments, &mut self.recent.keys)?;
+        // At another width, rows may have gone by their turns.
+        let has_turns = |batch: &Batch| (0..batch.len()).any(|row| batch.turn(row) != (0, 0));
+        let loses_turns =
+            self.goes_by_coming() && restored.iter().any(|rows| has_turns(&rows.batch));
+        for Restored { batch, ids } in restored {
+            if loses_turns {
+                ids.for_each(|id| self.recent.kept.store.release(id));
+                self.keep(batch)?;
+            } else {
+                self.enter(&batch, entries(&batch, ids))?;
+            }
+        }
+        Ok(())
     }
 }

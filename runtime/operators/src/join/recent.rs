@@ -57,7 +57,7 @@ impl Recent {
                 }
             };
             let is_deleted = is_delete.is_some_and(|is_delete| {
-                let (rights, row) = self.kept.store.locate(first.id);
+                let (rights, row, _) = self.kept.store.locate(first.id);
                 is_delete(rights, row)
             });
             (!is_deleted).then_some(Reach { slot, range: first..=last })

@@ -1,18 +1,19 @@
 //! Which kept rows of an outer side have had no partner yet.
 //!
 //! Stored rows never change, so each such row has a mark in a store of its own until it matches. A
-//! mark is the row's key and rank, which must tell it from the other rows of its key.
+//! mark is the row's key and turn, which must tell it from the other rows of its key.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use arrow::array::{BooleanArray, RecordBatch};
 use arrow::datatypes::Schema;
-use millrace_dataflow::{BATCH_ROWS, Batch, Inlet, Rank, Result, Segment, Time};
+use millrace_dataflow::{BATCH_ROWS, Batch, Inlet, Result, Segment, Time};
 
 use super::Join;
+use super::kept::{Kept, Reach};
 use super::keys::Keys;
 use super::timeline::Entry;
-use crate::state::{Filing, RowId, RowStore, Slot};
+use crate::state::{Filing, Restored, RowId, RowStore};
 
 pub(super) struct Unmatched {
     marks: RowStore,
@@ -58,13 +59,20 @@ impl Unmatched {
         self.marks.snapshot()
     }
 
-    /// The key and rank of each row that was unmatched in a checkpoint, once the rows are restored.
-    pub fn saved(&self, segments: &[RecordBatch], keys: &Keys) -> Result<HashSet<(Slot, Rank)>> {
-        let mut saved = HashSet::new();
-        for marks in self.marks.saved(segments)? {
-            let slots = keys.find(&marks)?.into_iter().enumerate();
-            saved.extend(slots.filter_map(|(row, slot)| Some((slot?, marks.turn(row).1))));
+    /// Takes its marks back, once the rows are restored.
+    pub fn restore(&mut self, segments: &[RecordBatch], keys: &Keys, kept: &Kept) -> Result<()> {
+        let mut marked = Vec::new();
+        for Restored { batch, ids } in self.marks.restore(segments)? {
+            for (row, (slot, mark)) in keys.find(&batch)?.into_iter().zip(ids).enumerate() {
+                let turn @ (time, rank) = batch.turn(row);
+                let range = Entry { time, rank, id: RowId::MIN }..=Entry::last_at(turn);
+                match slot.and_then(|slot| kept.find(Reach { slot, range }).next()) {
+                    Some(entry) => marked.push((entry, mark)),
+                    None => self.marks.release(mark),
+                }
+            }
         }
-        Ok(saved)
+        self.mark_of = marked.into_iter().collect();
+        Ok(())
     }
 }

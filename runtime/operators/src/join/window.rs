@@ -12,14 +12,14 @@ use millrace_dataflow::{BATCH_ROWS, Batch, Channel, Inlet, LAST_RANK, Operator, 
 use millrace_dataflow::{Output, Rank, Result, Segment, Time};
 use millrace_sql::{TIMESTAMP, WINDOW_END, WINDOW_START};
 
-use super::kept::{Kept, Reach};
+use super::kept::{Kept, Reach, entries};
 use super::keys::Keys;
 use super::pairing::Pairing;
 use super::sweep::Sweep;
 use super::timeline::Entry;
 use super::{Join, LEFT, RIGHT};
 use crate::grid::{Grid, Pane};
-use crate::state::{RowId, Slot};
+use crate::state::{Paged, Restored, RowId, Slot};
 
 /// The operation `join` with `window`.
 pub struct WindowJoin {
@@ -66,7 +66,7 @@ struct Joining {
     /// The rank of a stored row is the boundary up to which windows were closed when it came.
     kept: [Kept; 2],
     /// The windows that are known to have rows, with those of which each is the first.
-    entering: BTreeMap<Pane, Vec<(Inlet, Slot, Entry)>>,
+    entering: BTreeMap<Pane, Paged<(Inlet, Slot, Entry)>>,
     /// At least the keys that would give something now.
     fruitful: BTreeSet<Slot>,
     firing: Option<Firing>,
@@ -103,13 +103,17 @@ impl Joining {
     /// Stores rows that each have a window to come.
     fn keep(&mut self, side: Inlet, batch: &Batch) -> Result<()> {
         let (slots, entries) = (self.keys.hold(batch)?, self.kept[side].append(batch)?);
+        self.await_windows(side, batch, slots, entries);
+        Ok(())
+    }
+
+    fn await_windows(&mut self, side: Inlet, batch: &Batch, slots: Vec<Slot>, entries: Vec<Entry>) {
         let reached = self.grid.reached(self.watermark);
         for ((pane, slot), entry) in self.panes_of(batch).into_iter().zip(slots).zip(entries) {
             let window = self.first_window(pane, reached.max(entry.rank as Pane));
             let window = window.expect("a row is kept only until its last window");
             self.entering.entry(window).or_default().push((side, slot, entry));
         }
-        Ok(())
     }
 
     /// Starts on the next window that the watermark has closed.
@@ -118,7 +122,7 @@ impl Joining {
         let next = self.entering.first_entry()?;
         let is_closed = self.grid.panes(*next.key()).end <= reached;
         let (window, rows) = is_closed.then(|| next.remove_entry())?;
-        for (side, slot, entry) in rows {
+        for &(side, slot, entry) in rows.iter() {
             self.kept[side].enter(slot, entry);
             if self.kept[side].count(slot) == 1 && self.is_fruitful(slot) {
                 self.fruitful.insert(slot);
@@ -225,8 +229,10 @@ impl Operator for Joining {
     fn restore(&mut self, watermark: Time, segments: Vec<RecordBatch>) -> Result<()> {
         self.watermark = watermark;
         for side in [LEFT, RIGHT] {
-            let saved = self.kept[side].store.saved(&segments)?;
-            saved.iter().try_for_each(|batch| self.keep(side, batch))?;
+            for Restored { batch, ids } in self.kept[side].take_back(&segments, &mut self.keys)? {
+                let slots = self.keys.hold(&batch)?;
+                self.await_windows(side, &batch, slots, entries(&batch, ids));
+            }
         }
         Ok(())
     }

@@ -122,20 +122,9 @@ impl Joining {
     }
 
     fn restore_side(&mut self, side: Inlet, segments: &[RecordBatch]) -> Result<()> {
-        let mut restored = Vec::new();
-        for rows in self.kept[side].store.saved(segments)? {
-            let slots = self.keys.hold(&rows)?;
-            let entries = self.kept[side].insert(&rows, &slots)?;
-            self.next_rank = entries.iter().fold(self.next_rank, |next, e| next.max(e.rank + 1));
-            restored.extend(self.is_outer(side).then_some((rows, slots, entries)));
-        }
-        let unmatched = self.unmatched[side].saved(segments, &self.keys)?;
-        for (rows, slots, entries) in restored {
-            let names = slots.into_iter().zip(entries.iter().map(|entry| entry.rank));
-            let is_unmatched = BooleanArray::from_iter(names.map(|name| unmatched.contains(&name)));
-            self.unmatched[side].add(&rows, &entries, &is_unmatched)?;
-        }
-        Ok(())
+        let highest = self.kept[side].restore(segments, &mut self.keys)?;
+        self.next_rank = self.next_rank.max(highest.map_or(0, |rank| rank + 1));
+        self.unmatched[side].restore(segments, &self.keys, &self.kept[side])
     }
 }
 

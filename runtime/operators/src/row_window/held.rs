@@ -20,11 +20,6 @@ pub(super) struct Held {
     pub kept: VecDeque<Kept>,
     /// One for each call, from when that first needs it.
     pub tallies: Vec<Option<Tally>>,
-    /// The deadline for which it is on the agenda.
-    pub alarm: Option<Time>,
-    /// Its cursor and tallies in the last checkpoint, unless they have changed since.
-    pub saved: Option<RowId>,
-    pub has_changed: bool,
 }
 
 /// A row, with the highest time and measure up to it, so that rows are sorted by both.

@@ -8,24 +8,22 @@ use arrow::compute::take_record_batch;
 use arrow::datatypes::Decimal128Type;
 use millrace_dataflow::{BATCH_ROWS, Batch, Output, Result, Segment, Time, Turn};
 
-use super::held::{Held, Kept};
+use super::held::Kept;
+use super::holdings::Holdings;
 use super::policy::Action;
 use super::results::{Firing, Results};
-use super::saving::Saved;
 use super::summary::Summary;
 use super::{Extent, Product, RowWindow, RowWindows};
-use crate::state::{Agenda, Filing, Keyed, RowId, RowStore, Slot, group_by_slot};
+use crate::state::{Agenda, Filing, Restored, RowId, RowStore, Slot, group_by_slot};
 
 pub(super) struct Keys {
     window: RowWindow,
-    key_columns: usize,
     measure: Option<usize>,
-    keyed: Keyed<Held>,
+    keyed: Holdings,
     /// The rows that results need one by one, and how far back they do.
     store: RowStore,
     reach: Vec<Extent>,
     results: Results,
-    saved: Saved,
     /// A key's deadline may since have moved later, but never earlier.
     agenda: Agenda,
     /// The keys that may have nothing left. They go once their results are out.
@@ -46,12 +44,10 @@ impl Keys {
         let (key, results) = (&schema.fields()[..key_columns], Results::new(settings));
         Ok(Self {
             window: settings.window,
-            key_columns,
             measure: settings.measure,
-            keyed: Keyed::new(key)?,
+            keyed: Holdings::new(key, &results.summaries)?,
             store: RowStore::new("rows", stored.into(), Filing::ByKey(key_columns)),
             reach,
-            saved: Saved::new(key, &results.summaries),
             results,
             agenda: Agenda::default(),
             cleared: Vec::new(),
@@ -60,7 +56,7 @@ impl Keys {
 
     /// Takes rows in the order in which they stand.
     pub fn take(&mut self, batch: &Batch, output: &mut Output) -> Result<()> {
-        let (order, stretches) = group_by_slot(&self.slots(batch)?);
+        let (order, stretches) = group_by_slot(&self.keyed.slots(batch)?);
         let first_id = self.keep(batch)?;
         // With each key's rows side by side, a tally can take many at once.
         let grouped = match self.results.summaries.iter().any(Summary::is_growing) {
@@ -69,6 +65,7 @@ impl Keys {
         };
         let measure_of = self.measures(batch);
         for (slot, stretch) in stretches {
+            self.wake(slot)?;
             let mut untallied = stretch.start..stretch.start;
             for &row in &order[stretch] {
                 let ((time, rank), measure) = (batch.turn(row as usize), measure_of(row as usize));
@@ -96,7 +93,7 @@ impl Keys {
                 self.act(action, Firing { slot, turn: (time, rank), cause }, output)?;
             }
             self.tally(slot, &grouped, &mut untallied)?;
-            self.note_change(slot);
+            self.schedule(slot);
         }
         self.give(Some(batch), output)
     }
@@ -107,17 +104,15 @@ impl Keys {
         while met < BATCH_ROWS
             && let Some((alarm, slot)) = self.agenda.pop_before(limit)
         {
-            let Some(held) = self.keyed.get_mut(slot).filter(|held| held.alarm == Some(alarm))
-            else {
+            if self.keyed.alarm(slot).and_then(|set| set.take_if(|set| *set == alarm)).is_none() {
                 continue;
-            };
-            held.alarm = None;
+            }
             if let Some((_, action)) =
-                self.window.deadline(&held.cursor).filter(|(at, _)| *at == alarm)
+                self.window.deadline(&self.keyed.cursor(slot)).filter(|(at, _)| *at == alarm)
             {
-                let turn = (alarm - self.window.hold_back(), held.rank);
+                self.wake(slot)?;
+                let turn = (alarm - self.window.hold_back(), self.keyed[slot].rank);
                 self.act(action, Firing { slot, turn, cause: None }, output)?;
-                self.note_change(slot);
                 met += 1;
             }
             self.schedule(slot);
@@ -128,14 +123,12 @@ impl Keys {
 
     /// Ends every key's window, at the turn that `turn_of` gives for that of its newest row.
     pub fn end_all(&mut self, turn_of: impl Fn(Turn) -> Turn, output: &mut Output) -> Result<()> {
-        let mut ending: Vec<_> = self
-            .keyed
-            .occupied()
-            .map(|slot| (turn_of((self.keyed[slot].cursor.latest, self.keyed[slot].rank)), slot))
-            .collect();
+        let mut ending =
+            Vec::from_iter(self.keyed.turns().map(|(slot, turn)| (turn_of(turn), slot)));
         ending.sort_unstable();
         for chunk in ending.chunks(BATCH_ROWS) {
             for &(turn, slot) in chunk {
+                self.wake(slot)?;
                 self.act(self.window.at_end(), Firing { slot, turn, cause: None }, output)?;
             }
             self.give(None, output)?;
@@ -145,10 +138,10 @@ impl Keys {
 
     /// Which of these rows from behind the watermark still have an open window.
     pub fn admits(&mut self, stragglers: &Batch, watermark: Time) -> Result<BooleanArray> {
-        let (slots, mut cursors) = (self.slots(stragglers)?, HashMap::new());
+        let (slots, mut cursors) = (self.keyed.slots(stragglers)?, HashMap::new());
         let admits = slots.iter().enumerate().map(|(row, &slot)| {
             let (cursor, (time, _)) =
-                (cursors.entry(slot).or_insert(self.keyed[slot].cursor), stragglers.turn(row));
+                (cursors.entry(slot).or_insert(self.keyed.cursor(slot)), stragglers.turn(row));
             let is_admitted = self.window.admits_straggler(cursor, time, watermark);
             if is_admitted {
                 cursor.count(time, 0);
@@ -162,17 +155,18 @@ impl Keys {
     }
 
     pub fn snapshot(&mut self) -> Result<Vec<Segment>> {
-        Ok([self.store.snapshot()?, self.saved.snapshot(&mut self.keyed, &self.results.summaries)?]
-            .concat())
+        Ok([self.store.snapshot()?, self.keyed.snapshot(&self.results.summaries)?].concat())
     }
 
     pub fn restore(&mut self, segments: &[RecordBatch]) -> Result<()> {
-        for slot in self.saved.restore(segments, &mut self.keyed, &self.results.summaries)? {
-            self.schedule(slot);
-        }
-        for batch in self.store.saved(segments)? {
-            let (slots, measure_of) = (self.slots(&batch)?, self.measures(&batch));
-            for ((row, slot), id) in slots.into_iter().enumerate().zip(self.store.append(&batch)?) {
+        self.keyed.restore(segments, |slot, cursor| {
+            let (deadline, _) = self.window.deadline(cursor)?;
+            self.agenda.push(deadline, slot);
+            Some(deadline)
+        })?;
+        for Restored { batch, ids } in self.store.restore(segments)? {
+            let (slots, measure_of) = (self.keyed.slots(&batch)?, self.measures(&batch));
+            for (row, (slot, id)) in slots.into_iter().zip(ids).enumerate() {
                 let kept = &mut self.keyed[slot].kept;
                 let (time, measure) =
                     kept.back().map_or((Time::MIN, i128::MIN), |k| (k.time, k.measure));
@@ -186,8 +180,8 @@ impl Keys {
         Ok(())
     }
 
-    fn slots(&mut self, batch: &Batch) -> Result<Vec<Slot>> {
-        self.keyed.slots(&batch.rows.columns()[..self.key_columns], batch.len())
+    fn wake(&mut self, slot: Slot) -> Result<()> {
+        self.keyed.wake(slot, &self.results.summaries)
     }
 
     fn measures<'a>(&self, batch: &'a Batch) -> impl Fn(usize) -> i128 + use<'a> {
@@ -246,17 +240,12 @@ impl Keys {
         Ok(())
     }
 
-    fn note_change(&mut self, slot: Slot) {
-        self.saved.note_change(slot, &mut self.keyed[slot]);
-        self.schedule(slot);
-    }
-
     fn schedule(&mut self, slot: Slot) {
-        let held = &mut self.keyed[slot];
-        if let Some((deadline, _)) = self.window.deadline(&held.cursor)
-            && held.alarm.is_none_or(|alarm| deadline < alarm)
+        if let Some((deadline, _)) = self.window.deadline(&self.keyed.cursor(slot))
+            && let Some(alarm) = self.keyed.alarm(slot)
+            && alarm.is_none_or(|alarm| deadline < alarm)
         {
-            held.alarm = Some(deadline);
+            *alarm = Some(deadline);
             self.agenda.push(deadline, slot);
         }
     }
@@ -264,14 +253,10 @@ impl Keys {
     fn give(&mut self, causes: Option<&Batch>, output: &mut Output) -> Result<()> {
         self.results.give(causes, &self.keyed, &self.store, output)?;
         self.remove_cleared();
-        Ok(())
+        self.keyed.settle(&self.results.summaries)
     }
 
     fn remove_cleared(&mut self) {
-        for slot in self.cleared.drain(..) {
-            if self.keyed.get_mut(slot).is_some_and(|held| held.cursor.seen == 0) {
-                self.saved.forget(&mut self.keyed.remove(slot));
-            }
-        }
+        self.cleared.drain(..).for_each(|slot| self.keyed.remove_if_empty(slot));
     }
 }

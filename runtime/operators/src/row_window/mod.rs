@@ -7,11 +7,13 @@
 //! | `policy` | When a key's window gives a result, and when it starts anew |
 //! | `keys` | Applies that to each key |
 //! | `held` | What one key holds |
+//! | `holdings` | Which keys are at hand, and which only a saved row |
 //! | `summary`, `stacks` | How the calls of a window are computed |
 //! | `results` | How results become rows |
-//! | `saving` | How keys are checkpointed |
+//! | `saving` | How a key becomes that row, and comes back |
 
 mod held;
+mod holdings;
 mod keys;
 mod operator;
 mod policy;

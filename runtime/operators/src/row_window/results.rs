@@ -8,10 +8,11 @@ use arrow::compute::take_arrays;
 use millrace_dataflow::{Batch, Output, Result, Time, Turn, rank_after};
 
 use super::held::Held;
+use super::holdings::Holdings;
 use super::summary::Summary;
 use super::{Product, RowWindow, RowWindows};
 use crate::operands::conform;
-use crate::state::{Keyed, RowId, RowStore, Slot};
+use crate::state::{RowId, RowStore, Slot};
 
 /// Bounds the memory of the windows that are sorted in one go.
 const MAX_SORTED_ROWS: usize = 1 << 16;
@@ -72,7 +73,7 @@ impl Results {
     pub fn give(
         &mut self,
         causes: Option<&Batch>,
-        keys: &Keyed<Held>,
+        keys: &Holdings,
         store: &RowStore,
         output: &mut Output,
     ) -> Result<()> {

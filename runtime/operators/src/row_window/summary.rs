@@ -168,7 +168,7 @@ impl Summary {
 }
 
 fn kept_arguments(call: &Call, store: &RowStore, id: RowId) -> Result<Vec<ArrayRef>> {
-    let (batch, row) = store.locate(id);
+    let (batch, row, _) = store.locate(id);
     arguments(call, batch, row..row + 1)
 }
 

@@ -1,6 +1,7 @@
 //! Sorts windows of time.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use arrow::array::RecordBatch;
 use millrace_dataflow::{BATCH_ROWS, Batch, Channel, Inlet, LAST_RANK, Operator, OperatorFactory};
@@ -60,8 +61,13 @@ struct Contenders {
 
 impl Sorting {
     fn keep(&mut self, batch: &Batch) -> Result<()> {
+        let ids = self.store.append(batch)?;
+        self.enter(batch, ids)
+    }
+
+    fn enter(&mut self, batch: &Batch, mut ids: Range<RowId>) -> Result<()> {
         let times = batch.times.as_ref().map_or(&[][..], |times| times.values());
-        let (mut ids, mut grown) = (self.store.append(batch)?, Vec::new());
+        let mut grown = Vec::new();
         for run in self.settings.grid.panes_of(times).chunk_by(|a, b| a == b) {
             let contenders = self.panes.entry(run[0]).or_default();
             contenders.ids.extend(ids.by_ref().take(run.len()));
@@ -142,7 +148,10 @@ impl Operator for Sorting {
 
     fn restore(&mut self, watermark: Time, segments: Vec<RecordBatch>) -> Result<()> {
         (self.watermark, self.reached) = (watermark, self.settings.grid.reached(watermark));
-        self.store.saved(&segments)?.iter().try_for_each(|batch| self.keep(batch))
+        self.store
+            .restore(&segments)?
+            .into_iter()
+            .try_for_each(|rows| self.enter(&rows.batch, rows.ids))
     }
 }
 

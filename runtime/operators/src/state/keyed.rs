@@ -7,8 +7,13 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray};
 use arrow::datatypes::{DataType, FieldRef, Float32Type, Float64Type};
 use arrow::row::{RowConverter, SortField};
-use hashbrown::hash_table::{Entry, HashTable};
 use millrace_dataflow::Result;
+
+use super::Paged;
+use super::index::SlotIndex;
+
+/// With its length, such a key takes no more room than a pointer to a longer one.
+const SHORT_KEY_BYTES: usize = 22;
 
 /// Names a key until it is removed, and may then name another.
 pub(crate) type Slot = u32;
@@ -16,16 +21,36 @@ pub(crate) type Slot = u32;
 /// Null is a key like any other. A key of no columns is the same for all rows.
 pub(crate) struct Keyed<V> {
     converter: RowConverter,
-    index: HashTable<Slot>,
+    index: SlotIndex,
     hasher: foldhash::fast::RandomState,
-    entries: Vec<Option<Occupant<V>>>,
+    entries: Paged<Option<Occupant<V>>>,
     vacant: Vec<Slot>,
 }
 
 struct Occupant<V> {
-    hash: u64,
-    key: Box<[u8]>,
+    key: Key,
     value: V,
+}
+
+enum Key {
+    Short(u8, [u8; SHORT_KEY_BYTES]),
+    Long(Box<[u8]>),
+}
+
+impl Key {
+    fn new(bytes: &[u8]) -> Self {
+        let mut short = [0; SHORT_KEY_BYTES];
+        let Some(start) = short.get_mut(..bytes.len()) else { return Self::Long(bytes.into()) };
+        start.copy_from_slice(bytes);
+        Self::Short(bytes.len() as u8, short)
+    }
+
+    fn bytes(&self) -> &[u8] {
+        match self {
+            Self::Short(len, bytes) => &bytes[..usize::from(*len)],
+            Self::Long(bytes) => bytes,
+        }
+    }
 }
 
 impl<V> Keyed<V> {
@@ -33,11 +58,16 @@ impl<V> Keyed<V> {
         let fields = key.iter().map(|field| SortField::new(field.data_type().clone()));
         Ok(Self {
             converter: RowConverter::new(fields.collect())?,
-            index: HashTable::new(),
+            index: SlotIndex::new(),
             hasher: Default::default(),
-            entries: Vec::new(),
+            entries: Paged::default(),
             vacant: Vec::new(),
         })
+    }
+
+    /// Makes room for so many more keys.
+    pub fn reserve(&mut self, keys: usize) {
+        self.index.reserve(keys);
     }
 
     /// The slot of each of `len` rows of `key`. A new key gets the default value.
@@ -47,28 +77,25 @@ impl<V> Keyed<V> {
     {
         let Self { converter, index, hasher, entries, vacant } = self;
         each_key(converter, key, len, |key| {
-            let hash = hasher.hash_one(key);
-            let held = |slot: &Slot| entries[*slot as usize].as_ref().expect("it is indexed");
-            match index.entry(hash, |slot| *held(slot).key == *key, |slot| held(slot).hash) {
-                Entry::Occupied(found) => *found.get(),
-                Entry::Vacant(vacancy) => {
-                    let slot = vacant.pop().unwrap_or_else(|| {
-                        entries.push(None);
-                        entries.len() as Slot - 1
-                    });
-                    let value = V::default();
-                    entries[slot as usize] = Some(Occupant { hash, key: key.into(), value });
-                    *vacancy.insert(slot).get()
+            let holds_key = |slot| occupant(entries, slot).key.bytes() == key;
+            let next = vacant.last().copied().unwrap_or(entries.len() as Slot);
+            let slot = index.find_or_insert(hasher.hash_one(key), holds_key, next);
+            if slot == next {
+                let occupant = Some(Occupant { key: Key::new(key), value: V::default() });
+                match vacant.pop() {
+                    Some(slot) => entries[slot as usize] = occupant,
+                    None => entries.push(occupant),
                 }
             }
+            slot
         })
     }
 
     /// Like [`Self::slots`], but adds no key.
     pub fn find(&self, key: &[ArrayRef], len: usize) -> Result<Vec<Option<Slot>>> {
         each_key(&self.converter, key, len, |key| {
-            let is_same = |slot: &Slot| *self.occupant(*slot).key == *key;
-            self.index.find(self.hasher.hash_one(key), is_same).copied()
+            let holds_key = |slot| occupant(&self.entries, slot).key.bytes() == key;
+            self.index.find(self.hasher.hash_one(key), holds_key)
         })
     }
 
@@ -77,11 +104,11 @@ impl<V> Keyed<V> {
     }
 
     pub fn remove(&mut self, slot: Slot) -> V {
-        let Occupant { hash, value, .. } = self.entries[slot as usize].take().expect("in use");
-        self.index.find_entry(hash, |other| *other == slot).expect("it is indexed").remove();
+        let Occupant { key, value } = self.entries[slot as usize].take().expect("in use");
+        self.index.remove(self.hasher.hash_one(key.bytes()), slot);
         self.vacant.push(slot);
-        if self.index.is_empty() {
-            self.entries.clear();
+        if self.vacant.len() == self.entries.len() {
+            self.entries = Paged::default();
             self.vacant.clear();
         }
         value
@@ -89,26 +116,27 @@ impl<V> Keyed<V> {
 
     /// The slots that are in use.
     pub fn occupied(&self) -> impl Iterator<Item = Slot> {
-        (0..).zip(&self.entries).filter_map(|(slot, entry)| entry.as_ref().map(|_| slot))
+        (0..).zip(self.entries.iter()).filter_map(|(slot, entry)| entry.as_ref().map(|_| slot))
     }
 
     /// The keys of these slots, as columns.
     pub fn keys(&self, slots: impl IntoIterator<Item = Slot>) -> Result<Vec<ArrayRef>> {
         let parser = self.converter.parser();
-        let rows = slots.into_iter().map(|slot| parser.parse(&self.occupant(slot).key));
+        let rows =
+            slots.into_iter().map(|slot| parser.parse(occupant(&self.entries, slot).key.bytes()));
         Ok(self.converter.convert_rows(rows)?)
     }
+}
 
-    fn occupant(&self, slot: Slot) -> &Occupant<V> {
-        self.entries[slot as usize].as_ref().expect("the slot is in use")
-    }
+fn occupant<V>(entries: &Paged<Option<Occupant<V>>>, slot: Slot) -> &Occupant<V> {
+    entries[slot as usize].as_ref().expect("the slot is in use")
 }
 
 impl<V> Index<Slot> for Keyed<V> {
     type Output = V;
 
     fn index(&self, slot: Slot) -> &V {
-        &self.occupant(slot).value
+        &occupant(&self.entries, slot).value
     }
 }
 

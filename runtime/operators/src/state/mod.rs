@@ -6,13 +6,20 @@
 mod agenda;
 mod backlog;
 mod chunk;
+mod graves;
+mod index;
 mod keyed;
+mod layout;
+mod paged;
 mod row_store;
 mod sequencer;
+mod tidying;
 
 pub(crate) use agenda::Agenda;
 pub(crate) use backlog::Backlog;
 pub(crate) use keyed::{Keyed, Slot, group_by_slot, without_negative_zero};
-pub(crate) use row_store::{Filing, RowId, RowStore};
+pub(crate) use layout::STORE;
+pub(crate) use paged::Paged;
+pub(crate) use row_store::{Filing, Restored, RowId, RowStore};
 pub use sequencer::Order;
 pub(crate) use sequencer::{Sequencer, has_passed};

@@ -1,24 +1,27 @@
 //! Rows that an operator keeps, each until it releases it.
 //!
-//! They lie in immutable chunks, so a checkpoint stores only the new ones. A chunk that is mostly
-//! released is rewritten, and small ones are merged; ids stay as they are.
+//! They lie in immutable chunks, so a checkpoint stores only the new ones. Chunks that are small or
+//! much released are rewritten, with ids as they are. That is done a little with each batch, and
+//! only as fast as rows are released, so neither a barrier nor a checkpoint gets much of it.
 
 use std::ops::Range;
 
 use arrow::array::{Array, RecordBatch, new_null_array};
 use arrow::compute::interleave;
 use arrow::datatypes::SchemaRef;
-use millrace_dataflow::{BATCH_ROWS, Batch, KeyGroup, Result, Segment, Time, record_batch};
+use millrace_dataflow::{BATCH_ROWS, Batch, KeyGroup, Result, Segment, Time, Turn, record_batch};
 
-use super::chunk::{Chunk, survivors};
+use super::chunk::Chunk;
+use super::graves::Graves;
+use super::layout::Layout;
+use super::tidying::{Tidying, full_chunk};
 
-/// Larger chunks would make a manifest little shorter, and their rewriting hold up rows.
-const MAX_CHUNK_ROWS: usize = 8 * BATCH_ROWS;
-const MAX_CHUNK_BYTES: usize = 32 << 20;
-
-/// So many chunks, or released rows, are never worth tidying between checkpoints.
+/// So many fresh chunks, or released rows, are never worth tidying between checkpoints.
 const SPARE_CHUNKS: usize = 64;
 const SPARE_ROWS: usize = 2 * BATCH_ROWS;
+
+/// One call stops tidying once it has copied so much.
+const SLICE_BYTES: usize = 2 << 20;
 
 /// Names a row until the next restore. Later rows have higher ids.
 pub(crate) type RowId = u64;
@@ -33,27 +36,41 @@ pub(crate) enum Filing {
     Under(KeyGroup),
 }
 
+/// Rows that are back in their store.
+pub(crate) struct Restored {
+    pub batch: Batch,
+    pub ids: Range<RowId>,
+}
+
 pub(crate) struct RowStore {
-    /// Tells its segments from those of the operator's other stores.
-    name: String,
-    schema: SchemaRef,
+    layout: Layout,
     filing: Filing,
     chunks: Vec<Chunk>,
+    graves: Graves,
     next_id: RowId,
+    /// Chunks from this id on are fresh: as they were appended, and not filed.
+    first_fresh: RowId,
     live: usize,
-    /// Since the last tidying, and the number of chunks that it left.
-    released: usize,
-    tidy_chunks: usize,
+    /// How many more bytes tidying may add to the next checkpoint. One chunk may overdraw it.
+    allowance: isize,
 }
 
 impl RowStore {
     pub fn new(name: impl Into<String>, schema: SchemaRef, filing: Filing) -> Self {
-        let (name, chunks) = (name.into(), Vec::new());
-        Self { name, schema, filing, chunks, next_id: 0, live: 0, released: 0, tidy_chunks: 0 }
+        Self {
+            layout: Layout { name: name.into(), schema },
+            filing,
+            chunks: Vec::new(),
+            graves: Graves::default(),
+            next_id: 0,
+            first_fresh: 0,
+            live: 0,
+            allowance: 0,
+        }
     }
 
     pub fn schema(&self) -> &SchemaRef {
-        &self.schema
+        &self.layout.schema
     }
 
     /// The number of rows that have not been released.
@@ -68,35 +85,30 @@ impl RowStore {
 
     /// Keeps rows with their times and ranks, but not their origins, and gives their ids.
     pub fn append(&mut self, batch: &Batch) -> Result<Range<RowId>> {
-        if self.chunks.len() > 2 * self.tidy_chunks + SPARE_CHUNKS
-            || self.released > self.live + SPARE_ROWS
-        {
-            self.tidy()?;
-        }
-        let ids = self.next_id..self.next_id + batch.len() as RowId;
-        if !ids.is_empty() {
-            self.chunks.push(Chunk::new(batch, ids.clone().collect())?);
-        }
-        (self.next_id, self.live) = (ids.end, self.live + batch.len());
-        Ok(ids)
+        self.tidy(SPARE_CHUNKS, SPARE_ROWS)?;
+        self.push(batch)
     }
 
     /// Gives a row up. It can still be read until the next `append` or `snapshot`.
     pub fn release(&mut self, id: RowId) {
-        let chunk = self.chunk_of(id);
-        self.chunks[chunk].release(id);
-        (self.live, self.released) = (self.live - 1, self.released + 1);
+        let index = self.chunk_of(id);
+        let chunk = &mut self.chunks[index];
+        chunk.release(id);
+        self.live -= 1;
+        // At this pace, chunks are rewritten by the time that 40% of their rows are released.
+        self.allowance += (chunk.row_bytes * 3 / 2) as isize;
     }
 
-    /// Where a row lies.
-    pub fn locate(&self, id: RowId) -> (&RecordBatch, usize) {
+    /// Where a row lies, and its turn.
+    pub fn locate(&self, id: RowId) -> (&RecordBatch, usize, Turn) {
         let chunk = &self.chunks[self.chunk_of(id)];
-        (&chunk.rows, chunk.row_of(id))
+        let row = chunk.row_of(id);
+        (&chunk.rows, row, (chunk.times[row], chunk.ranks[row]))
     }
 
     /// These rows, in this order. `None` gives a row of nulls, at `Time::MIN`.
     pub fn gather(&self, ids: impl IntoIterator<Item: Into<Option<RowId>>>) -> Result<Batch> {
-        self.gather_columns(ids, 0..self.schema.fields().len())
+        self.gather_columns(ids, 0..self.schema().fields().len())
     }
 
     /// Like [`Self::gather`], for only some columns.
@@ -117,7 +129,7 @@ impl RowStore {
                 turns.push((Time::MIN, 0));
                 continue;
             };
-            if !self.chunks[last].spans(id) {
+            if !self.chunks[last].span.contains(&id) {
                 last = self.chunk_of(id);
             }
             let (chunk, row) = (&self.chunks[last], self.chunks[last].row_of(id));
@@ -128,7 +140,7 @@ impl RowStore {
             places.push((number_of[last], row));
             turns.push((chunk.times[row], chunk.ranks[row]));
         }
-        let schema = self.schema.project(&Vec::from_iter(columns.clone()))?;
+        let schema = self.schema().project(&Vec::from_iter(columns.clone()))?;
         let columns = columns.zip(schema.fields()).map(|(column, field)| {
             let null = new_null_array(field.data_type(), has_nulls.into());
             let sources = needed.iter().map(|rows| &**rows.column(column));
@@ -140,44 +152,98 @@ impl RowStore {
     }
 
     pub fn snapshot(&mut self) -> Result<Vec<Segment>> {
-        self.tidy()?;
-        let segments = self.chunks.iter_mut().map(|chunk| chunk.segments(&self.name, self.filing));
-        Ok(segments.collect::<Result<Vec<_>>>()?.concat())
+        self.tidy(0, 0)?;
+        self.allowance = 0;
+        let graves = self.graves.snapshot(&mut self.chunks, &self.layout)?;
+        let rows = self.chunks.iter_mut().map(|chunk| chunk.seal(&self.layout));
+        rows.chain(graves.into_iter().map(Ok)).collect()
     }
 
-    /// The rows that it held in a checkpoint, to be appended anew. Those of one key are in order.
+    /// Takes back the rows that it held in a checkpoint. Those of one key are in order.
+    pub fn restore(&mut self, segments: &[RecordBatch]) -> Result<Vec<Restored>> {
+        let mut restored = Vec::new();
+        for (batch, groups) in self.layout.survivors(segments)? {
+            let ids = self.push(&batch)?;
+            let chunk = self.chunks.last_mut().expect("no batch of survivors is empty");
+            if let Filing::ByKey(_) = self.filing {
+                chunk.groups = groups;
+            }
+            chunk.file(self.filing)?;
+            // Sealed, they are tidied at leisure.
+            chunk.seal(&self.layout)?;
+            restored.push(Restored { batch, ids });
+        }
+        (self.first_fresh, self.allowance) = (self.next_id, -1);
+        Ok(restored)
+    }
+
+    /// Those same rows, for an owner that appends them anew.
     pub fn saved(&self, segments: &[RecordBatch]) -> Result<Vec<Batch>> {
-        survivors(&self.name, &self.schema, segments)
+        Ok(self.layout.survivors(segments)?.into_iter().map(|(batch, _)| batch).collect())
     }
 
     fn chunk_of(&self, id: RowId) -> usize {
-        self.chunks.partition_point(|chunk| chunk.ids[0] <= id) - 1
+        self.chunks.partition_point(|chunk| *chunk.span.start() <= id) - 1
     }
 
-    /// A chunk is merged with newer ones only once they rival it, so a row is copied few times.
-    fn tidy(&mut self) -> Result<()> {
-        let mut older = std::mem::take(&mut self.chunks);
-        older.retain(|chunk| chunk.live > 0);
-        while let Some(newest) = older.pop() {
-            let (mut rows, mut bytes, mut run) = (newest.live, newest.bytes, vec![newest]);
-            while let Some(chunk) = older.pop_if(|chunk| {
-                chunk.live <= 2 * rows
-                    && chunk.live + rows <= MAX_CHUNK_ROWS
-                    && chunk.bytes + bytes <= MAX_CHUNK_BYTES
-            }) {
-                (rows, bytes) = (rows + chunk.live, bytes + chunk.bytes);
-                run.push(chunk);
-            }
-            if run.len() > 1 || run[0].is_sparse() {
-                run.reverse();
-                run = vec![Chunk::merge(&self.schema, &run)?];
-            }
-            self.chunks.extend(run);
+    fn push(&mut self, batch: &Batch) -> Result<Range<RowId>> {
+        let ids = self.next_id..self.next_id + batch.len() as RowId;
+        if !ids.is_empty() {
+            self.chunks.push(Chunk::new(batch, ids.clone().collect())?);
         }
-        self.chunks.reverse();
-        (self.released, self.tidy_chunks) = (0, self.chunks.len());
+        (self.next_id, self.live) = (ids.end, self.live + batch.len());
+        Ok(ids)
+    }
+
+    /// Does a slice of what is due, and puts up with so many fresh chunks and released rows.
+    fn tidy(&mut self, spare_chunks: usize, spare_rows: usize) -> Result<()> {
+        self.chunks.retain(|chunk| chunk.live > 0);
+        let full = full_chunk(live_bytes(&self.chunks));
+        let fresh = self.filed()..self.chunks.len();
+        let mut copied = 0;
+        if fresh.len() > spare_chunks || live_bytes(&self.chunks[fresh.clone()]) >= full {
+            match fresh.len() {
+                1 => self.chunks[fresh.start].file(self.filing)?,
+                _ => copied = self.rewrite(fresh)?,
+            }
+            self.first_fresh = self.next_id;
+        }
+        while copied < SLICE_BYTES {
+            let dead: usize = self.chunks.iter().map(Chunk::dead).sum();
+            let is_wasteful = dead > self.live / 2 + spare_rows;
+            let chunks = &self.chunks[..self.filed()];
+            let tidying = Tidying { chunks, full, takes_sealed: self.allowance >= 0 };
+            match tidying.fragments().or_else(|| is_wasteful.then(|| tidying.sparsest())?) {
+                Some(run) => copied += self.rewrite(run)?,
+                None => {
+                    // What it saved up would be spent all at once.
+                    self.allowance = self.allowance.min(0);
+                    break;
+                }
+            }
+        }
         Ok(())
     }
+
+    /// How many chunks precede the fresh ones.
+    fn filed(&self) -> usize {
+        self.chunks.partition_point(|chunk| *chunk.span.start() < self.first_fresh)
+    }
+
+    /// Makes one filed chunk of some, and gives its size.
+    fn rewrite(&mut self, run: Range<usize>) -> Result<usize> {
+        let old = &self.chunks[run.clone()];
+        self.allowance -= live_bytes(old.iter().filter(|chunk| chunk.is_sealed())) as isize;
+        let mut new = Chunk::merge(&self.layout.schema, old)?;
+        new.file(self.filing)?;
+        let bytes = new.live_bytes();
+        self.chunks.splice(run, [new]);
+        Ok(bytes)
+    }
+}
+
+fn live_bytes<'a>(chunks: impl IntoIterator<Item = &'a Chunk>) -> usize {
+    chunks.into_iter().map(Chunk::live_bytes).sum()
 }
 
 #[cfg(test)]

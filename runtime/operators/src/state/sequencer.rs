@@ -11,7 +11,7 @@ use millrace_dataflow::{
     BATCH_ROWS, Batch, Flow, Output, Rank, Rejection, Result, Segment, Time, Turn,
 };
 
-use super::{Filing, RowId, RowStore};
+use super::{Filing, Restored, RowId, RowStore};
 
 /// The order in which a step takes its rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,11 +93,15 @@ impl Sequencer {
 
     pub fn push(&mut self, batch: &Batch) -> Result<()> {
         let ids = self.store.append(batch)?;
-        let entry = |row| (batch.turn(row).0, batch.turn(row).1, ids.start + row as RowId);
+        self.enqueue(batch, ids.start);
+        Ok(())
+    }
+
+    fn enqueue(&mut self, batch: &Batch, first_id: RowId) {
+        let entry = |row| (batch.turn(row).0, batch.turn(row).1, first_id + row as RowId);
         let mut rest: Vec<_> = (0..batch.len()).rev().map(entry).collect();
         rest.sort_by_key(|&entry| Reverse(entry));
         self.runs.extend(rest.pop().map(|first| Reverse(Run { first, rest })));
-        Ok(())
     }
 
     /// The turn of the first row that waits.
@@ -130,6 +134,9 @@ impl Sequencer {
     }
 
     pub fn restore(&mut self, segments: &[RecordBatch]) -> Result<()> {
-        self.store.saved(segments)?.iter().try_for_each(|batch| self.push(batch))
+        for Restored { batch, ids } in self.store.restore(segments)? {
+            self.enqueue(&batch, ids.start);
+        }
+        Ok(())
     }
 }

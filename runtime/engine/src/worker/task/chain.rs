@@ -101,7 +101,7 @@ impl<'a> Chain<'a> {
         checkpoint: u64,
         partitions: BTreeMap<String, PartitionState>,
     ) -> Result<()> {
-        let mut nodes = Vec::new();
+        let (mut nodes, start) = (Vec::new(), now());
         for index in 0..self.links.len() {
             let mut segments = Vec::new();
             self.call(index, |operator, output| operator.checkpoint(output).map(|s| segments = s))?;
@@ -120,6 +120,7 @@ impl<'a> Chain<'a> {
                 (link.id, link.watermark, std::mem::take(&mut link.counts));
             nodes.push(NodeCut { node, watermark, counts, segments, output });
         }
+        tracing::debug!("barrier {checkpoint} held rows up for {} µs", (now() - start) / 1000);
         (self.last_checkpoint, self.has_asked_for_barrier) = (checkpoint, false);
         let dead_letters = std::mem::take(&mut self.dead_letters);
         let cut = Cut { checkpoint, nodes, partitions, dead_letters };
