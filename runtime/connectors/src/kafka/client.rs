@@ -185,6 +185,10 @@ impl Client {
                 action,
                 "no broker takes the connection; check `brokers`, and whether they need a `secretRef`",
             ),
+            // Metadata that cannot be renewed expires, and then no partition is known.
+            Some(RDKafkaErrorCode::UnknownPartition) => {
+                self.listener().cannot(action, "no broker says who leads them")
+            }
             Some(code) => self.listener().cannot(action, code),
             None => self.listener().cannot(action, error),
         }

@@ -4,7 +4,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use millrace_dataflow::{Context, Remark, Result};
+use millrace_dataflow::{Context, Fault, Remark, Result};
 
 use super::TopicPartition;
 use super::client::Client;
@@ -29,10 +29,11 @@ impl Group {
     ) -> Result<Self> {
         let (sender, offers) = mpsc::channel();
         let reprieve = Reprieve::new();
-        let mut member =
-            Member { cluster, name, places, context, client: None, failing_since: None };
+        let (client, failing_since, has_told) = (None, None, false);
+        let mut committer =
+            Committer { cluster, name, places, context, client, failing_since, has_told };
         thread::Builder::new().name("kafka-group".to_owned()).spawn(move || {
-            member.run(&offers);
+            committer.run(&offers);
             drop(reprieve);
         })?;
         Ok(Self(sender))
@@ -44,29 +45,29 @@ impl Group {
     }
 }
 
-struct Member {
+struct Committer {
     cluster: Cluster,
     name: String,
     places: Vec<TopicPartition>,
     context: Context,
     client: Option<Client>,
     failing_since: Option<Instant>,
+    /// Whether the user knows that commits are failing.
+    has_told: bool,
 }
 
-impl Member {
+impl Committer {
     fn run(&mut self, offers: &Receiver<Vec<i64>>) {
         let Ok(mut newest) = offers.recv() else { return };
-        let (mut committed, mut is_last, mut has_told) = (Vec::new(), false, false);
+        let (mut committed, mut is_last) = (Vec::new(), false);
         loop {
             if newest != committed {
                 match self.commit(&newest) {
-                    Ok(()) => (committed, self.failing_since) = (newest.clone(), None),
-                    Err(fault) if !has_told && self.has_failed_for_good() => {
-                        has_told = true;
-                        let notice = format!("lag monitors may not see its progress: {fault}");
-                        self.context.remark(Remark::Notice(notice));
+                    Ok(()) => {
+                        committed.clone_from(&newest);
+                        self.note_success();
                     }
-                    Err(fault) => tracing::debug!("{fault}"),
+                    Err(fault) => self.note_failure(&fault),
                 }
             }
             if is_last {
@@ -85,12 +86,26 @@ impl Member {
                 &[("group.id", &self.name), ("session.timeout.ms", "2000")],
             )?),
         };
-        client.commit(&self.name, &self.places, offsets)
+        client.commit(&self.name, &self.places, offsets)?;
+        client.listener().forget_complaint();
+        Ok(())
     }
 
-    fn has_failed_for_good(&mut self) -> bool {
+    fn note_success(&mut self) {
+        self.failing_since = None;
+        if std::mem::take(&mut self.has_told) {
+            self.context.remark(Remark::Notice("lag monitors see its progress again".to_owned()));
+        }
+    }
+
+    fn note_failure(&mut self, fault: &Fault) {
         let is_refused = self.client.as_ref().is_some_and(|it| it.listener().is_locked_out());
-        is_refused || self.failing_since.get_or_insert_with(Instant::now).elapsed() >= TELL_AFTER
+        let lasted = self.failing_since.get_or_insert_with(Instant::now).elapsed();
+        if !self.has_told && (is_refused || lasted >= TELL_AFTER) {
+            self.has_told = true;
+            let notice = format!("lag monitors do not see its progress: {fault}");
+            self.context.remark(Remark::Notice(notice));
+        }
     }
 }
 

@@ -36,8 +36,8 @@ use std::time::Duration;
 pub use self::cluster::KafkaAccess;
 pub use self::committer::LogCommitter;
 pub use self::log::{Marker, TransactionalLog};
-pub use self::refusal::Refusal;
 pub use self::loss::OnDataLoss;
+pub use self::refusal::Refusal;
 pub use self::sink::KafkaSink;
 pub use self::source::{KafkaSource, KafkaSourceSettings, Start};
 
