@@ -24,6 +24,8 @@ CHART = ROOT / "charts/millrace"
 CRD = "streamjobs.millrace.dev"
 RELEASE = "millrace-test"
 SCRATCH_LABEL = "test.millrace.dev/scratch"
+AUTHORITIES = "/etc/ssl/certs/ca-certificates.crt"
+"""An S3 client does not start without them. The Dockerfile's image has them too."""
 
 Object = dict[str, Any]
 T = TypeVar("T")
@@ -204,7 +206,7 @@ def connect(scratch: Path) -> Cluster:
     stripped = scratch / "millrace"
     execute("strip", "-o", stripped, BINARY)
     image = "millrace:test"
-    execute(LAB, "image", image, stripped)
+    execute(LAB, "image", image, stripped, f"{AUTHORITIES}={AUTHORITIES}")
     return Cluster("lab", ("--kubeconfig", exports["KUBECONFIG"]), image, exports["LAB_HOST"])
 
 
