@@ -21,6 +21,7 @@ from chaos.traffic import Feeder, Record, Tail, now_ms
 from gap_events import EVENTS, Event, spread
 from support.brokers import PATIENCE_SECONDS, Kafka
 from support.cluster import Cluster, Object, eventually
+from support.cluster import job as stream_job
 
 PARTITIONS = 4
 PROFILE_BYTES = 200
@@ -86,8 +87,7 @@ class Load:
             {"name": "joined", "from": ["events", "profiles"], "join": join | {"select": select}},
             {"name": "out", "sink": {"kafka": {"brokers": brokers, "topic": self.output}}},
         ]
-        kind = {"apiVersion": "millrace.dev/v1alpha1", "kind": "StreamJob"}
-        return kind | {"metadata": {"name": "gaps"}, "spec": {"width": 2, "steps": steps} | spec}
+        return stream_job("gaps", width=2, steps=steps, **spec)
 
 
 class Arrivals:

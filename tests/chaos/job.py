@@ -114,9 +114,11 @@ class Job:
 
 @contextmanager
 def deployed(home: Cluster, manifest: Object, *beside: Object) -> Iterator[Job]:
-    """Runs a job in a namespace of its own, with the objects that it needs."""
+    """Runs a job in a namespace of its own, with a claim for each of its `files`."""
     job = Job(name_of(manifest), home.new_namespace(), home)
     try:
+        for folder in manifest["spec"].get("files", []):
+            job.cluster.create_claim(folder["claim"], "ReadWriteMany")
         for it in *beside, manifest:
             job.cluster.apply(it)
         job.await_settled()

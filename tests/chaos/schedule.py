@@ -6,8 +6,8 @@ from random import Random
 
 from chaos.faults import KINDS
 
-PAIRED = 0.25
 IMPATIENT = 0.2
+"""The share of rounds that do not wait for the job to recover."""
 LONGEST_DELAY_SECONDS = 0.5
 """A checkpoint interval."""
 
@@ -28,8 +28,8 @@ class Round:
     """Otherwise the next round strikes a job that is still recovering."""
 
 
-def schedule(seed: int, count: int, kinds: Sequence[str]) -> list[Round]:
-    """Has each kind at least once, if `count` allows it."""
+def schedule(seed: int, count: int, kinds: Sequence[str], pairing: float = 0.35) -> list[Round]:
+    """Has each kind if `count` allows it. With the chance `pairing`, a fault joins the last."""
     random = Random(seed)
     drawn = random.sample(kinds, min(count, len(kinds)))
     drawn += random.choices(kinds, [KINDS[it].weight for it in kinds], k=count - len(drawn))
@@ -38,7 +38,7 @@ def schedule(seed: int, count: int, kinds: Sequence[str]) -> list[Round]:
     rounds: list[Round] = []
     for kind in drawn:
         fault = Fault(kind, random.uniform(0, LONGEST_DELAY_SECONDS), random.getrandbits(32))
-        if rounds and random.random() < PAIRED and can_join(rounds[-1], kind):
+        if rounds and random.random() < pairing and can_join(rounds[-1], kind):
             rounds[-1].faults.append(fault)
         else:
             rounds.append(Round([fault], random.random() >= IMPATIENT))

@@ -27,13 +27,6 @@ RECOVERY_SECONDS = 90
 QUIET_SECONDS = 3
 """Many checkpoint intervals, so that a repeat would have shown."""
 
-FILES_CLAIM = {
-    "apiVersion": "v1",
-    "kind": "PersistentVolumeClaim",
-    "metadata": {"name": "files"},
-    "spec": {"accessModes": ["ReadWriteMany"], "resources": {"requests": {"storage": "1Gi"}}},
-}
-
 
 def run(home: Cluster, rounds: list[Round], seed: int, storage_kind: str) -> Report:
     report = Report()
@@ -42,7 +35,7 @@ def run(home: Cluster, rounds: list[Round], seed: int, storage_kind: str) -> Rep
         for topic in *INPUTS, *OUTPUTS:
             kafka.topic(PARTITIONS, name=topic)
         feeder, tail = Feeder(kafka, RATE, Workload(seed).records), Tail(kafka, OUTPUTS)
-        with deployed(home, manifest(kafka, storage), FILES_CLAIM, *storage.objects) as job:
+        with deployed(home, manifest(kafka, storage), *storage.objects) as job:
             scene = Scene(job, brokers, feeder, tail)
             with feeder.running(every=0.25), tail.running():
                 assert scene.progresses(RECOVERY_SECONDS), "the job gives no output"

@@ -15,7 +15,8 @@ from support.cluster import Cluster
 @pytest.mark.skipif("MILLRACE_TEST_CONTEXT" in os.environ, reason="it kills the lab's nodes")
 def test_each_kind_of_fault_loses_and_repeats_nothing(installation: Cluster) -> None:
     seed = 1
-    report = trial.run(installation, schedule(seed, len(KINDS), list(KINDS)), seed, "rwo")
+    rounds = schedule(seed, len(KINDS), list(KINDS), pairing=1)
+    report = trial.run(installation, rounds, seed, "rwo")
     assert report.has_passed, str(report)
     assert Counter(blow.kind for blow in report.blows) == Counter(list(KINDS))
 
