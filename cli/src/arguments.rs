@@ -76,17 +76,24 @@ pub struct Rejected {
 }
 
 #[derive(Args)]
+#[command(override_usage = "millrace savepoint JOB [NAME] [-n NAMESPACE]
+       millrace savepoint --state DIR|URL [NAME] [--list | --delete]")]
 pub struct Savepoint {
+    /// The job on the cluster, unless `--state` is given; then the savepoint's name [default: the
+    /// time in UTC]
+    #[arg(value_name = "JOB|NAME", num_args = ..=2, required_unless_present = "state")]
+    pub names: Vec<String>,
+    /// The job's namespace [default: that of the current context]
+    #[arg(short, long, conflicts_with = "state")]
+    pub namespace: Option<String>,
     /// Where the job's checkpoints are
     #[arg(long, value_name = "DIR|URL", value_parser = LocationParser)]
-    pub state: Location,
-    /// What to call it [default: the time in UTC]
-    pub name: Option<String>,
+    pub state: Option<Location>,
     /// Print the names of the savepoints, oldest first
-    #[arg(long, conflicts_with_all = ["name", "delete"])]
+    #[arg(long, requires = "state", conflicts_with_all = ["names", "delete"])]
     pub list: bool,
     /// Remove the savepoint NAME
-    #[arg(long, requires = "name")]
+    #[arg(long, requires_all = ["state", "names"])]
     pub delete: bool,
 }
 

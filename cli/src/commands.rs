@@ -4,7 +4,7 @@ use std::io::{Write, stdout};
 use std::path::Path;
 
 use millrace_controller::POD_BASE;
-use millrace_dataflow::conceal;
+use millrace_dataflow::{SavepointReference, conceal};
 use millrace_engine::{CoordinatorSettings, LocalRun, Token, WorkerSettings};
 use millrace_plan::{FileError, JobFile, Surroundings};
 use millrace_state::Location;
@@ -23,7 +23,7 @@ pub async fn execute(command: Command) -> anyhow::Result<Exit> {
         Command::Rejected(arguments::Rejected { state, clear }) => {
             stored::print_dead_letters(&state, clear).await?;
         }
-        Command::Savepoint(arguments) => savepoint(arguments).await?,
+        Command::Savepoint(arguments) => return savepoint(arguments).await,
         Command::Crd => stdout().write_all(millrace_crds::definition().as_bytes())?,
         Command::Controller(arguments::Controller {
             image,
@@ -73,17 +73,27 @@ async fn run(arguments: arguments::Run) -> anyhow::Result<Exit> {
     Ok(summary::of_run(&job.plan, &report, &state))
 }
 
-async fn savepoint(arguments: arguments::Savepoint) -> anyhow::Result<()> {
-    let arguments::Savepoint { state, name, list, delete } = arguments;
-    let name = name.unwrap_or_else(|| chrono::Utc::now().format("%Y%m%d-%H%M%S").to_string());
-    if list {
-        stored::list_savepoints(&state).await
-    } else if delete {
-        stored::delete_savepoint(&state, &name).await
-    } else {
-        stored::take_savepoint(&state, &name).await?;
-        Ok(writeln!(stdout(), "{name}")?)
+async fn savepoint(arguments: arguments::Savepoint) -> anyhow::Result<Exit> {
+    let arguments::Savepoint { names, namespace, state, list, delete } = arguments;
+    let named = |name: Option<&String>| {
+        name.cloned().unwrap_or_else(|| chrono::Utc::now().format("%Y%m%d-%H%M%S").to_string())
+    };
+    match (&state, &names[..]) {
+        (Some(state), []) if list => stored::list_savepoints(state).await?,
+        (Some(state), [name]) if delete => stored::delete_savepoint(state, name).await?,
+        (Some(state), [] | [_]) => stored::take_savepoint(state, &named(names.first())).await?,
+        (None, [job] | [job, _]) => {
+            let name = named(names.get(1));
+            SavepointReference::check_name(&name).map_err(anyhow::Error::msg)?;
+            millrace_controller::savepoint(namespace.as_deref(), job, &name).await?;
+            writeln!(stdout(), "{name}")?;
+        }
+        _ => {
+            eprintln!("error: give JOB or `--state`, and at most one NAME");
+            return Ok(Exit::Invalid);
+        }
     }
+    Ok(Exit::Done)
 }
 
 fn load(job: &arguments::Job) -> Result<JobFile, FileError> {

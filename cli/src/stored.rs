@@ -19,6 +19,7 @@ pub async fn print_dead_letters(state: &Location, clear: bool) -> anyhow::Result
     Ok(())
 }
 
+/// Prints its name once it exists.
 pub async fn take_savepoint(state: &Location, name: &str) -> anyhow::Result<()> {
     let manifest = find(state).await?.save_newest(name).await?;
     eprintln!("saved checkpoint {}", manifest.checkpoint);
@@ -28,7 +29,7 @@ pub async fn take_savepoint(state: &Location, name: &str) -> anyhow::Result<()> 
              you restore it"
         );
     }
-    Ok(())
+    Ok(writeln!(stdout(), "{name}")?)
 }
 
 pub async fn list_savepoints(state: &Location) -> anyhow::Result<()> {

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use millrace_dataflow::Epoch;
 use object_store::PutPayload;
 use object_store::path::Path;
 use parking_lot::Mutex;
@@ -36,17 +37,13 @@ struct Ledger {
     is_settled: bool,
     /// Every manifest that a successor might load, with the files that it names.
     live: HashSet<Path>,
-    /// What this term committed last.
-    last: Option<Manifest>,
+    /// That of this term's last commit.
+    epoch: Option<Epoch>,
 }
 
 impl Ledger {
     fn is_sweep_due(&self, next: &Manifest) -> bool {
-        // A checkpoint that adds nothing is stored only when an assignment starts or ends.
-        let is_new_assignment = |last: &Manifest| {
-            last.epoch != next.epoch || next.snapshot.is_idle_since(&last.snapshot)
-        };
-        self.last.as_ref().is_none_or(is_new_assignment)
+        self.epoch != Some(next.epoch)
             || self.sequence.is_multiple_of(COMMITS_PER_SWEEP)
     }
 }
@@ -104,7 +101,7 @@ impl Tenure {
         needed.insert(object);
         let (is_first, is_sweep_due) = {
             let ledger = self.ledger.lock();
-            (ledger.last.is_none(), ledger.is_sweep_due(manifest))
+            (ledger.epoch.is_none(), ledger.is_sweep_due(manifest))
         };
         if is_first {
             self.store.put(&layout::started(), PutPayload::new()).await?;
@@ -116,7 +113,7 @@ impl Tenure {
             self.remove(replaced).await?;
         }
         let mut ledger = self.ledger.lock();
-        (ledger.live, ledger.last, ledger.is_settled) = (needed, Some(manifest.clone()), true);
+        (ledger.live, ledger.epoch, ledger.is_settled) = (needed, Some(manifest.epoch), true);
         Ok(())
     }
 

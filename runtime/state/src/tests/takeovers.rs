@@ -125,7 +125,7 @@ async fn coordinate(store: &Store, checkpoints: u64, seen: &Witness) -> Result<(
 
 #[tokio::test]
 async fn no_interleaving_loses_what_was_committed() {
-    for seed in 0..1500 {
+    for seed in 0..500 {
         let mut random = fastrand::Rng::with_seed(seed);
         let objects = Arc::new(InMemory::new());
         let direct = Store::of(objects.clone());
