@@ -4,7 +4,7 @@ use std::io::{Write, stdout};
 use std::path::Path;
 
 use millrace_controller::POD_BASE;
-use millrace_dataflow::{SavepointReference, conceal};
+use millrace_dataflow::conceal;
 use millrace_engine::{CoordinatorSettings, LocalRun, Token, WorkerSettings};
 use millrace_plan::{FileError, JobFile, Surroundings};
 use millrace_state::Location;
@@ -75,17 +75,15 @@ async fn run(arguments: arguments::Run) -> anyhow::Result<Exit> {
 
 async fn savepoint(arguments: arguments::Savepoint) -> anyhow::Result<Exit> {
     let arguments::Savepoint { names, namespace, state, list, delete } = arguments;
-    let named = |name: Option<&String>| {
-        name.cloned().unwrap_or_else(|| chrono::Utc::now().format("%Y%m%d-%H%M%S").to_string())
-    };
+    let now = || chrono::Utc::now().format("%Y%m%d-%H%M%S").to_string();
     match (&state, &names[..]) {
         (Some(state), []) if list => stored::list_savepoints(state).await?,
         (Some(state), [name]) if delete => stored::delete_savepoint(state, name).await?,
-        (Some(state), [] | [_]) => stored::take_savepoint(state, &named(names.first())).await?,
+        (Some(state), []) => stored::take_savepoint(state, &now()).await?,
+        (Some(state), [name]) => stored::take_savepoint(state, name).await?,
         (None, [job] | [job, _]) => {
-            let name = named(names.get(1));
-            SavepointReference::check_name(&name).map_err(anyhow::Error::msg)?;
-            millrace_controller::savepoint(namespace.as_deref(), job, &name).await?;
+            let name = names.get(1).map(String::as_str);
+            let name = millrace_controller::savepoint(namespace.as_deref(), job, name).await?;
             writeln!(stdout(), "{name}")?;
         }
         _ => {

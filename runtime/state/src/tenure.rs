@@ -43,8 +43,7 @@ struct Ledger {
 
 impl Ledger {
     fn is_sweep_due(&self, next: &Manifest) -> bool {
-        self.epoch != Some(next.epoch)
-            || self.sequence.is_multiple_of(COMMITS_PER_SWEEP)
+        self.epoch != Some(next.epoch) || self.sequence.is_multiple_of(COMMITS_PER_SWEEP)
     }
 }
 

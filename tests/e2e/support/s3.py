@@ -101,8 +101,10 @@ class SeaweedFs:
             return True
 
         wait_until("a bucket", lambda: succeeds("create_bucket"))
-        wait_until("a first object", lambda: succeeds("put_object", Key="probe", Body=b"probe"))
-        self.client.delete_object(Bucket=bucket, Key="probe")
+        # A new server takes one write, and then stalls for some seconds while it adds volumes.
+        for _ in range(2):
+            wait_until("an object", lambda: succeeds("put_object", Key="probe", Body=b"probe"))
+            self.client.delete_object(Bucket=bucket, Key="probe")
         return bucket
 
     @contextmanager
