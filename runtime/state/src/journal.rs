@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytes::Bytes;
 use millrace_dataflow::{BATCH_ROWS, Identity};
@@ -29,14 +30,16 @@ pub struct JournalLog {
     end: watch::Sender<u64>,
     /// Held while appending. False if an append may have been cut short, and left a group behind.
     end_is_known: tokio::sync::Mutex<bool>,
+    /// Whether the reader is past the end. New entries would then take positions that it skips.
+    has_lost_its_end: AtomicBool,
 }
 
 impl JournalLog {
     /// Opens the journal of a step.
     pub async fn open(tenure: Arc<Tenure>, job: &Identity, step: &str) -> Result<Self> {
         let folder = layout::journals(job).join(step);
-        let (groups, bytes, end) = Default::default();
-        let log = Self { tenure, folder, groups, bytes, end, end_is_known: true.into() };
+        let (groups, bytes, end, has_lost_its_end) = Default::default();
+        let log = Self { tenure, folder, groups, bytes, end, end_is_known: true.into(), has_lost_its_end };
         log.scan().await?;
         Ok(log)
     }
@@ -61,6 +64,9 @@ impl JournalLog {
             self.scan().await?;
         }
         let first = self.end();
+        if self.has_lost_its_end.load(Ordering::Relaxed) {
+            return Err(StoreError::damaged(self.object(first), "missing"));
+        }
         let body = Bytes::from(postcard::to_stdvec(entries).expect("plain data"));
         let size = body.len() as u64;
         let checksum = Bytes::copy_from_slice(&crc32fast::hash(&body).to_le_bytes());
@@ -100,6 +106,7 @@ impl JournalLog {
     pub async fn read(&self, position: u64) -> Result<Vec<Bytes>> {
         let (mut entries, mut bytes, end) = (Vec::new(), 0, self.end());
         let missing = |position| StoreError::damaged(self.object(position), "missing");
+        self.has_lost_its_end.store(position > end, Ordering::Relaxed);
         if position > end {
             return Err(missing(end));
         }

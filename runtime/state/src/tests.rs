@@ -148,6 +148,15 @@ async fn a_journal_keeps_its_positions_through_truncation_and_takeover() {
 }
 
 #[tokio::test]
+async fn a_journal_that_is_lost_takes_no_entries_that_its_reader_would_skip() {
+    let (_directory, store) = store();
+    let tenure = Arc::new(store.claim("here").await.unwrap());
+    let journal = JournalLog::open(tenure, &identity(), "in").await.unwrap();
+    assert!(matches!(journal.read(1).await, Err(StoreError::Damaged { .. })));
+    assert!(matches!(journal.append(&entries(&["a"])).await, Err(StoreError::Damaged { .. })));
+}
+
+#[tokio::test]
 async fn a_directory_with_a_strangers_data_is_refused() {
     let (directory, store) = store();
     std::fs::create_dir(directory.path().join("data")).unwrap();
