@@ -1,7 +1,6 @@
 """An interrupted run resumes where it was; a finished one starts over."""
 
 import random
-import textwrap
 import time
 from collections import Counter
 
@@ -108,7 +107,7 @@ def test_a_step_loses_its_state_only_on_purpose(millrace: Millrace) -> None:
     renamed = OPEN_WINDOW.replace("every: 1h", "count: 3").replace("held", "other")
     assert "`checkpoint.reset: {held: LABEL}`" in millrace.run(renamed, status=2).stderr
 
-    outcome = millrace.run(textwrap.dedent(renamed) + "checkpoint: {reset: {held: today}}")
+    outcome = millrace.run(renamed.replace("checkpoint: {", "checkpoint: {reset: {held: today}, "))
     assert [row["n"] for row in outcome.rows] == [2]
     assert "resuming from checkpoint" in outcome.stderr
     assert "`held` was reset" in outcome.stderr

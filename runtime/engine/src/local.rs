@@ -2,7 +2,6 @@
 
 use std::fs::{File, TryLockError};
 use std::path::Path;
-use std::sync::Arc;
 
 use anyhow::{Context, anyhow, bail};
 use futures::FutureExt;
@@ -13,7 +12,7 @@ use tokio::sync::mpsc;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 
 use crate::coordinator::{Coordinator, Workers};
-use crate::net::{Peers, Token};
+use crate::net::Token;
 use crate::protocol::Registration;
 use crate::worker::{Duties, Uplink, Worker};
 use crate::{Activity, Definition, JobReport, Order};
@@ -51,8 +50,7 @@ pub async fn run_locally(
     let (coordinator, coordinating) =
         Coordinator::start(tenure, planner.clone(), interrupt.map(|()| Workers::StopToo)).await?;
     // With one address between them, the workers never dial each other.
-    let peers = Arc::new(Peers::new(Token::new("")));
-    let worker = Worker { planner, address: String::new(), switchboard: Arc::default(), peers };
+    let worker = Worker::new(planner, String::new(), Token::new(""));
 
     let supervise = async {
         let instance = uuid::Uuid::new_v4().to_string();
@@ -72,11 +70,13 @@ pub async fn run_locally(
         }
         coordinator.report()
     };
-    tokio::select! {
+    let last = tokio::select! {
         biased;
-        last = coordinating => Ok(last?),
+        last = coordinating => last,
         last = supervise => Ok(last),
-    }
+    };
+    worker.wind_down().await;
+    Ok(last?)
 }
 
 async fn serve(worker: &Worker, region: &str, coordinator: &Coordinator) {

@@ -1,7 +1,7 @@
 //! Commits a reader's progress to a consumer group, for lag monitors. Nothing reads it back.
 
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::thread;
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use millrace_dataflow::{Context, Fault, Remark, Result};
@@ -9,15 +9,14 @@ use millrace_dataflow::{Context, Fault, Remark, Result};
 use super::TopicPartition;
 use super::client::Client;
 use super::cluster::Cluster;
-use super::native::Reprieve;
 
 /// The least time between commits, however often the job takes checkpoints.
 const COMMIT_EVERY: Duration = Duration::from_secs(1);
 /// How long commits fail before the user is told. An election is over sooner.
 const TELL_AFTER: Duration = Duration::from_secs(15);
 
-/// Commits from a thread, which sends the last offsets and ends once this is dropped.
-pub(super) struct Group(Sender<Vec<i64>>);
+/// Commits from a thread. Dropping it waits until that has sent the last offsets.
+pub(super) struct Group(Option<(Sender<Vec<i64>>, JoinHandle<()>)>);
 
 impl Group {
     /// It does not connect until there is something to commit.
@@ -28,20 +27,27 @@ impl Group {
         context: Context,
     ) -> Result<Self> {
         let (sender, offers) = mpsc::channel();
-        let reprieve = Reprieve::new();
         let (client, failing_since, has_told) = (None, None, false);
         let mut committer =
             Committer { cluster, name, places, context, client, failing_since, has_told };
-        thread::Builder::new().name("kafka-group".to_owned()).spawn(move || {
-            committer.run(&offers);
-            drop(reprieve);
-        })?;
-        Ok(Self(sender))
+        let thread = thread::Builder::new().name("kafka-group".to_owned());
+        Ok(Self(Some((sender, thread.spawn(move || committer.run(&offers))?))))
     }
 
     /// Takes the next offset of each partition.
     pub fn offer(&self, offsets: Vec<i64>) {
-        let _ = self.0.send(offsets);
+        if let Some((sender, _)) = &self.0 {
+            let _ = sender.send(offsets);
+        }
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        if let Some((sender, thread)) = self.0.take() {
+            drop(sender);
+            let _ = thread.join();
+        }
     }
 }
 

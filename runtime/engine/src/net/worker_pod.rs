@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use super::client::Session;
 use super::direct::Direct;
 use super::probes::{self, Ports};
-use super::{Client, PORT, Peers, Token, server};
+use super::{Client, PORT, Token, server};
 use crate::protocol::{Command, Registration, Report, Services};
 use crate::worker::{Duties, Parting, Uplink, Worker};
 
@@ -50,12 +50,8 @@ pub async fn run_worker(
     shutdown: impl Future<Output = ()>,
 ) -> anyhow::Result<()> {
     let ports = Ports::bind().await?;
-    let worker = Worker {
-        planner,
-        address: SocketAddr::new(settings.ip, PORT).to_string(),
-        switchboard: Arc::default(),
-        peers: Arc::new(Peers::new(settings.token.clone())),
-    };
+    let address = SocketAddr::new(settings.ip, PORT).to_string();
+    let worker = Worker::new(planner, address, settings.token.clone());
     let (is_ready, readiness) = watch::channel(false);
     let draining = CancellationToken::new();
     let give_up = async {
@@ -64,12 +60,14 @@ pub async fn run_worker(
         sleep(HANDOVER_PATIENCE).await;
         tracing::warn!("stopping without a handover, as no other worker has come");
     };
-    tokio::select! {
+    let outcome = tokio::select! {
         outcome = attend(&worker, &settings, &is_ready, &draining) => outcome,
         outcome = server::serve(ports.flight, settings.token.clone(), worker.switchboard.clone()) => outcome,
         outcome = probes::serve(ports.probes, readiness) => outcome,
         () = give_up => Ok(()),
-    }
+    };
+    worker.wind_down().await;
+    outcome
 }
 
 /// Holds one session after another, until it is draining and has nothing to hand over.

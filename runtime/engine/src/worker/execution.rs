@@ -130,12 +130,14 @@ impl Shared {
         work: impl FnOnce(&Arc<Self>) -> Result<()> + Send + 'static,
     ) {
         let shared = self.clone();
-        let run = move || match catch_unwind(AssertUnwindSafe(|| work(&shared))) {
-            Ok(Ok(())) => {}
-            Ok(Err(fault)) => shared.fail(&fault),
-            Err(_) => {
-                shared.fail(&Fault::fatal(anyhow!("millrace has a bug; its log has the panic")));
+        let tracked = self.surroundings.worker.threads.token();
+        let run = move || {
+            let bug = |_| Err(Fault::fatal(anyhow!("millrace has a bug; its log has the panic")));
+            if let Err(fault) = catch_unwind(AssertUnwindSafe(|| work(&shared))).unwrap_or_else(bug)
+            {
+                shared.fail(&fault);
             }
+            drop(tracked);
         };
         if let Err(error) =
             std::thread::Builder::new().name(name).stack_size(STACK_BYTES).spawn(run)
@@ -225,10 +227,16 @@ impl Shared {
     }
 
     pub fn agree_on_partitions(&self, source: NodeId, offer: Vec<String>) -> Result<Vec<String>> {
-        match self.call(Request::AgreeOnPartitions { source, offer })? {
-            Reply::Partitions(agreed) => Ok(agreed),
-            _ => Err(unexpected_reply()),
+        let seen = offer.len();
+        let Reply::Partitions(agreed) = self.call(Request::AgreeOnPartitions { source, offer })?
+        else {
+            return Err(unexpected_reply());
+        };
+        // One came between two channels' looks, and this channel will not see it as new again.
+        if seen > agreed.len() {
+            self.remark(&self.plan.nodes[source].step, 0, Remark::Repartitioned);
         }
+        Ok(agreed)
     }
 
     pub fn report(&self, task: TaskId, report: TaskReport) {

@@ -9,25 +9,30 @@ mod shelf;
 mod task;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::anyhow;
 use millrace_dataflow::{Fault, Plan, Planner};
 use tokio::sync::mpsc::UnboundedSender;
+use tokio_util::task::TaskTracker;
 
 pub use self::duties::{Duties, Parting};
 use crate::exchange::Switchboard;
-use crate::net::Peers;
+use crate::net::{Peers, Token};
 use crate::protocol::{Assignment, Report, Services};
 use crate::stages;
+
+const WIND_DOWN_PATIENCE: Duration = Duration::from_secs(3);
 
 /// What the workers of one process have in common.
 #[derive(Clone)]
 pub struct Worker {
-    pub planner: Planner,
+    planner: Planner,
     /// Queues from a worker with this same address are at hand in `switchboard`.
     pub address: String,
     pub switchboard: Arc<Switchboard>,
-    pub peers: Arc<Peers>,
+    peers: Arc<Peers>,
+    threads: TaskTracker,
 }
 
 /// A worker's way back to its coordinator.
@@ -38,6 +43,17 @@ pub struct Uplink {
 }
 
 impl Worker {
+    pub fn new(planner: Planner, address: String, token: Token) -> Self {
+        let (switchboard, threads) = Default::default();
+        Self { planner, address, switchboard, peers: Arc::new(Peers::new(token)), threads }
+    }
+
+    /// Gives tasks that have been stopped a moment to take leave of their brokers.
+    pub async fn wind_down(&self) {
+        self.threads.close();
+        let _ = tokio::time::timeout(WIND_DOWN_PATIENCE, self.threads.wait()).await;
+    }
+
     /// The coordinator has planned it, so a worker that fails to is on its way out.
     fn plan(&self, assignment: &Assignment) -> Result<Arc<Plan>, String> {
         let plan = (self.planner)(&assignment.spec)?;

@@ -4,7 +4,6 @@
 //! first. No pointer leaves this module, and borrowed bytes do not outlive their message.
 
 mod description;
-mod exit;
 mod fetcher;
 mod received;
 mod sender;
@@ -17,7 +16,6 @@ use rdkafka::bindings as sys;
 use rdkafka::error::RDKafkaErrorCode as Code;
 
 pub(super) use self::description::{TopicId, topic_ids};
-pub(super) use self::exit::Reprieve;
 pub(super) use self::fetcher::Fetcher;
 pub(super) use self::received::{Event, Received};
 pub(super) use self::sender::Sender;
