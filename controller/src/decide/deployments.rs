@@ -11,6 +11,7 @@ use millrace_engine::Activity;
 use super::{Change, Decider};
 use crate::children::{self, Pods, have_same_pods};
 use crate::course::{Stage, are_workers_proven};
+use crate::diagnose::cannot_start;
 use crate::{order, rollout};
 
 impl Decider<'_> {
@@ -45,10 +46,20 @@ impl Decider<'_> {
         let has_passed =
             tried.is_some_and(|it| have_same_pods(it, &trial) && rollout::is_proven(it));
         self.deployment(trial);
-        // Workers go first, as they need it to hand over. But it may be what keeps them from that.
-        let is_working = observed.report().is_some_and(|it| it.activity == Activity::Running);
-        let is_due = has_passed && (!is_working || are_workers_proven(pods, observed));
-        self.deployment(if is_due { wanted } else { good })
+        self.deployment(if has_passed && !self.awaits_workers(pods) { wanted } else { good })
+    }
+
+    /// Workers go first, as they need the coordinator to hand over. But one that does not work may
+    /// be what keeps them from getting ready, so then it is enough that their pods can start.
+    fn awaits_workers(&self, pods: &Pods) -> bool {
+        let Self { job, observed, .. } = *self;
+        if observed.report().is_some_and(|it| it.activity == Activity::Running) {
+            return !are_workers_proven(pods, observed);
+        }
+        let mut rolling = observed.ours(job).filter(|it| !rollout::is_uniform(it));
+        rolling.any(|it| {
+            it.labels().contains_key(labels::REGION) && cannot_start(job, observed, it).is_some()
+        })
     }
 
     fn workers(&mut self, pods: &Pods, good: &Pods) {

@@ -72,9 +72,8 @@ fn a_coordinator_that_fails_after_its_trial_is_put_back_for_good() {
     let mut world = World::running(json!({}));
     let pods = world.running_pods();
     // As with a volume in another zone.
-    world.is_broken = |pod| {
-        pod["affinity"].is_object() && pod["volumes"][0]["persistentVolumeClaim"].is_object()
-    };
+    world.is_broken =
+        |pod| pod["affinity"].is_object() && pod["volumes"][0]["persistentVolumeClaim"].is_object();
     world.edit(json!({"placement": {"tags": ["zone=b"]}}));
     world.hear(Activity::Running);
     let status = world.settle();

@@ -26,7 +26,8 @@ pub fn run(observed: &mut Observed, is_broken: fn(&Value) -> bool) {
         }
         let mut pods: Vec<Pod> = vec![parse(pod); replicas];
         if is_broken && spec["strategy"]["type"] == "RollingUpdate" {
-            let old = before.iter().filter(|it| it.name_any() == *name && is_in_phase(it, "Running"));
+            let old =
+                before.iter().filter(|it| it.name_any() == *name && is_in_phase(it, "Running"));
             pods.extend(old.filter(|it| !is_made_by(it, deployment)).take(replicas).cloned());
         }
         deployment.status = parse(json!({
