@@ -92,6 +92,18 @@ fn a_completed_job_has_no_workers_unless_an_edit_revives_it() {
 }
 
 #[test]
+fn a_completed_job_that_is_restored_gets_its_workers_back_and_keeps_its_claim() {
+    let mut world = World::running(json!({}));
+    world.hear(Activity::Completed);
+    world.settle();
+    world.edit(json!({"checkpoint": {"restoreFrom": "monday"}}));
+    world.hear(Activity::Starting).generation = None;
+    assert_eq!(reason(&world.settle()), "Starting");
+    assert_eq!(world.replicas(), [1, 1, 1]);
+    assert_eq!(world.observed.claim.unwrap().owner_references(), []);
+}
+
+#[test]
 fn an_edit_of_a_child_is_undone_but_a_default_is_not() {
     let mut world = World::running(json!({}));
     world.workers_mut("main").spec.as_mut().unwrap().progress_deadline_seconds = Some(600);
