@@ -39,7 +39,15 @@ impl JournalLog {
     pub async fn open(tenure: Arc<Tenure>, job: &Identity, step: &str) -> Result<Self> {
         let folder = layout::journals(job).join(step);
         let (groups, bytes, end, has_lost_its_end) = Default::default();
-        let log = Self { tenure, folder, groups, bytes, end, end_is_known: true.into(), has_lost_its_end };
+        let log = Self {
+            tenure,
+            folder,
+            groups,
+            bytes,
+            end,
+            end_is_known: true.into(),
+            has_lost_its_end,
+        };
         log.scan().await?;
         Ok(log)
     }
