@@ -15,7 +15,7 @@ use super::held::Held;
 use super::policy::Cursor;
 use super::saving::{self, SavedRows, Saving};
 use super::summary::Summary;
-use crate::state::{Filing, Keyed, Restored, RowId, RowStore, Slot};
+use crate::state::{Filing, Keyed, Paged, Restored, RowId, RowStore, Slot};
 
 const MAX_AWAKE: usize = 3 * BATCH_ROWS;
 /// Fewer are not worth a batch.
@@ -27,6 +27,8 @@ pub(super) struct Holdings {
     store: RowStore,
     /// In the order of their waking. Some may since have been removed.
     awake: VecDeque<Slot>,
+    /// By slot, whether it is among those or the restless, so that keys which come and go do not crowd others out.
+    is_listed: Paged<bool>,
     /// Tallies that are lists may be long, so a key that has slept since the last checkpoint, which
     /// ended at this id, then stays awake until the next.
     checkpointed: RowId,
@@ -53,6 +55,7 @@ impl Holdings {
             has_lists: schema.fields()[key.len()..].iter().any(|f| f.data_type().is_nested()),
             store: RowStore::new("keys", schema, Filing::ByKey(key.len())),
             awake: VecDeque::new(),
+            is_listed: Paged::default(),
             checkpointed: 0,
             restless: Vec::new(),
         })
@@ -91,20 +94,20 @@ impl Holdings {
 
     pub fn wake(&mut self, slot: Slot, summaries: &[Summary]) -> Result<()> {
         let key = &mut self.keyed[slot];
-        let is_new = key.held.is_none();
         let held = key.held.get_or_insert_default();
-        let Some(id) = key.saved.take() else {
-            self.awake.extend(is_new.then_some(slot));
-            return Ok(());
-        };
-        let (rows, row, turn) = self.store.locate(id);
-        let saved = SavedRows::new(rows, self.key_columns);
-        (held.cursor, held.rank) = (saved.cursor(row, turn), turn.1);
-        saved.tally(row, held, summaries)?;
-        self.store.release(id);
-        match self.has_lists && id >= self.checkpointed {
-            true => self.restless.push(slot),
-            false => self.awake.push_back(slot),
+        if let Some(id) = key.saved {
+            let (rows, row, turn) = self.store.locate(id);
+            let saved = SavedRows::new(rows, self.key_columns);
+            (held.cursor, held.rank) = (saved.cursor(row, turn), turn.1);
+            saved.tally(row, held, summaries)?;
+            self.store.release(id);
+        }
+        let has_slept = key.saved.take().is_some_and(|id| id >= self.checkpointed);
+        if !std::mem::replace(self.is_listed.reach(slot as usize), true) {
+            match self.has_lists && has_slept {
+                true => self.restless.push(slot),
+                false => self.awake.push_back(slot),
+            }
         }
         Ok(())
     }
@@ -155,6 +158,7 @@ impl Holdings {
     fn put_to_sleep(&mut self, candidates: &[Slot], summaries: &[Summary]) -> Result<()> {
         let (mut saving, mut slots) = (Saving::new(summaries), Vec::new());
         for &slot in candidates {
+            self.is_listed[slot as usize] = false;
             if let Some(Key { saved: saved @ None, held: place, .. }) = self.keyed.get_mut(slot)
                 && let Some(held) = place
             {
