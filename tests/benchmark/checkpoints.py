@@ -1,7 +1,7 @@
 """Fills each kind of keyed state, changes 1% of it between checkpoints, and shows what they cost.
 
-What a checkpoint writes is a share of the state as it was stored when it was just full. Its stall
-is the longest that its barrier held any task up.
+What a checkpoint writes is a share of the state at its smallest. Its stall is the longest that its
+barrier held any task up. On a busy machine checkpoints come late, and more than 1% changes.
 """
 
 import argparse
@@ -34,16 +34,16 @@ session: {bytes: 114, step: {aggregate: {window: {session: 100d}, by: k, compute
 row window: {bytes: 150, step: {aggregate: {window: {sliding: 3 rows}, by: k, compute: *sums}}}
 dedupe: {bytes: 42, step: {dedupe: {by: seq, within: $(keys)ms}}}
 join, within:
-  bytes: 72
+  bytes: 62
   step: {join: {match: few.k = rows.seq, within: $(keys)ms, select: &both "few.v, rows.text"}}
 join, outer:
-  bytes: 114
+  bytes: 105
   step: {join: {match: few.k = rows.seq, within: $(keys)ms, kind: right, select: *both}}
 join, window:
-  bytes: 72
+  bytes: 62
   step: {join: {match: few.k = rows.k, window: {tumbling: 100d}, select: *both}}
-join, last: {bytes: 72, step: {join: {match: few.k = rows.k, last: 1 row, select: *both}}}
-join, table: {bytes: 72, step: {join: {match: few.k = rows.k, table: {}, select: *both}}}
+join, last: {bytes: 62, step: {join: {match: few.k = rows.k, last: 1 row, select: *both}}}
+join, table: {bytes: 62, step: {join: {match: few.k = rows.k, table: {}, select: *both}}}
 """)
 SCRAMBLED = "(seq * 48271 % 2147483647)"
 RANDOM_KEY = f"{SCRAMBLED} * {SCRAMBLED} % 2147483647 % $keys"
@@ -133,19 +133,23 @@ def watch(program: Path, folder: Path, keys: int, count: int) -> tuple[list[Chec
 
 
 def table_line(name: str, keys: int, seen: list[Checkpoint], log: str) -> str:
-    size = sum(seen[0].blobs.values())
-    changed = (seen[-1].rows - seen[0].rows) / (seen[-1].number - seen[0].number) / keys
+    # Stored state also has rows that wait to be merged or dropped.
+    size = min(keys * KINDS[name]["bytes"], *(sum(one.blobs.values()) for one in seen))
+    steps = [
+        (before, after) for before, after in pairwise(seen) if after.number == before.number + 1
+    ]
+    changed = [(after.rows - before.rows) / keys for before, after in steps]
     written = [
         sum(length for blob, length in after.blobs.items() if blob not in before.blobs) / size
-        for before, after in pairwise(seen)
-        if after.number == before.number + 1
+        for before, after in steps
     ]
     stalls = dict.fromkeys(range(seen[1].number, seen[-1].number + 1), 0.0)
     for number, micros in re.findall(r"barrier (\d+) held rows up for (\d+)", log):
         if int(number) in stalls:
             stalls[int(number)] = max(stalls[int(number)], int(micros) / 1000)
     return (
-        f"| {name} | {size / 1e6:.0f} | {changed:.2%} | {mean(written):.1%}, {max(written):.1%} "
+        f"| {name} | {size / 1e6:.0f} | {mean(changed):.1%}, {max(changed):.1%} "
+        f"| {mean(written):.1%}, {max(written):.1%} "
         f"| {mean(stalls.values()):.0f}, {max(stalls.values()):.0f} "
         f"| {max(len(checkpoint.blobs) for checkpoint in seen)} |"
     )
@@ -160,7 +164,8 @@ def main() -> None:
     parser.add_argument("--only", default="", help="a pattern for the names of the lines to run")
     arguments = parser.parse_args()
 
-    print("| State | MB | Changed | Written: mean, worst | Stall in ms: mean, worst | Segments |")
+    print("Each pair of figures is a mean and a worst case.\n")
+    print("| State | MB | Changed | Written | Stall in ms | Segments |")
     print("|---|---|---|---|---|---|")
     for name, kind in KINDS.items():
         if re.search(arguments.only, name):

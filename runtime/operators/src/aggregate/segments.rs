@@ -62,9 +62,36 @@ impl Segments {
             return Ok(());
         }
         self.seal(sorted(partials)?)?;
-        let full = (rows(self.pieces()) / SHARES).clamp(MIN_PIECE_ROWS, MAX_PIECE_ROWS);
-        self.merge_newest(full)?;
-        self.continue_merging(PACE * count, full)
+        self.merge_newest()?;
+        // What there was no time for since the last batch cannot wait any longer.
+        while self.is_merge_due() {
+            self.merge_piece()?;
+        }
+        self.merging.iter_mut().for_each(|merging| merging.allowance += (PACE * count) as isize);
+        Ok(())
+    }
+
+    /// Whether a large merge is behind its pace.
+    pub fn is_merge_due(&self) -> bool {
+        self.merging.as_ref().is_some_and(|merging| merging.allowance > 0)
+    }
+
+    /// Takes a large merge one piece further, if that is due.
+    pub fn merge_piece(&mut self) -> Result<()> {
+        let full = self.full_piece();
+        let Some(merging) = self.merging.as_mut().filter(|m| m.allowance > 0) else {
+            return Ok(());
+        };
+        let (parts, names) = merging.next_inputs(full);
+        if !parts.is_empty() {
+            let partials = merged(&self.aggregation, &parts)?;
+            merging.allowance -= partials.num_rows() as isize;
+            merging.output.push(Piece::new(self.name, partials, &names)?);
+        }
+        if let Some(done) = self.merging.take_if(|merging| merging.inputs.is_empty()) {
+            self.runs.splice(..0, done.older.into_iter().chain([done.output]));
+        }
+        Ok(())
     }
 
     /// Removes the partial results of the first panes, as far as they are closed.
@@ -131,7 +158,8 @@ impl Segments {
     }
 
     /// Merges the newest runs if they are worth it: at once if they fit into one piece.
-    fn merge_newest(&mut self, full: usize) -> Result<()> {
+    fn merge_newest(&mut self) -> Result<()> {
+        let full = self.full_piece();
         let similar = similar_newest(self.runs.iter().map(rows));
         let sums = self.runs.iter().rev().take(similar).scan(0, |sum, run| {
             *sum += rows(run);
@@ -150,19 +178,8 @@ impl Segments {
         Ok(())
     }
 
-    fn continue_merging(&mut self, earned: usize, full: usize) -> Result<()> {
-        let Some(merging) = &mut self.merging else { return Ok(()) };
-        merging.allowance += earned as isize;
-        while merging.allowance > 0 && !merging.inputs.is_empty() {
-            let (parts, names) = merging.next_inputs(full);
-            let partials = merged(&self.aggregation, &parts)?;
-            merging.allowance -= partials.num_rows() as isize;
-            merging.output.push(Piece::new(self.name, partials, &names)?);
-        }
-        if let Some(done) = self.merging.take_if(|merging| merging.inputs.is_empty()) {
-            self.runs.splice(..0, done.older.into_iter().chain([done.output]));
-        }
-        Ok(())
+    fn full_piece(&self) -> usize {
+        (rows(self.pieces()) / SHARES).clamp(MIN_PIECE_ROWS, MAX_PIECE_ROWS)
     }
 }
 

@@ -241,6 +241,16 @@ impl Operator for Windows {
         if is_simple { self.emit(expired, None, output) } else { Ok(()) }
     }
 
+    /// Large merges go on between batches, so that rows and barriers wait for one piece at most.
+    fn alarm(&self) -> Option<Time> {
+        (self.settled.is_merge_due() || self.ahead.is_merge_due()).then_some(0)
+    }
+
+    fn wake(&mut self, _: Time, _: &mut Output) -> Result<()> {
+        self.settled.merge_piece()?;
+        self.ahead.merge_piece()
+    }
+
     fn checkpoint(&mut self, _: &mut Output) -> Result<Vec<Segment>> {
         Ok([self.settled.snapshot(), self.ahead.snapshot()].concat())
     }
