@@ -84,6 +84,7 @@ pub struct Node {
     /// How rows pass it.
     pub flow: Flow,
     /// Whether it keeps nothing, and makes the same of a record whenever and wherever it runs.
+    /// Of a source: whether its preparations only reject rows and give them their times.
     pub is_pure: bool,
 }
 

@@ -16,6 +16,12 @@ pub trait Source: Send + Sync {
     /// What becomes of its rows in a crash.
     fn guarantee(&self) -> Guarantee;
 
+    /// Whether a partition that is opened at an earlier position gives the same records again, even
+    /// after a checkpoint has covered them.
+    fn is_replayable(&self) -> bool {
+        false
+    }
+
     /// The receiving half, if the source cannot replay and so needs a journal.
     fn intake(&self) -> Option<Arc<dyn Intake>> {
         None

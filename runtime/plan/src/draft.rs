@@ -125,11 +125,13 @@ pub(crate) struct Built {
     pub signature: Option<String>,
     /// A boolean column that marks rows which only those readers get that ask for it.
     pub on_request: Option<&'static str>,
+    /// As [`Node::is_pure`].
+    pub is_pure: bool,
 }
 
 impl Built {
     pub fn new(work: Work, output: SchemaRef, signature: Option<String>) -> Self {
-        Self { work, output, signature, on_request: None }
+        Self { work, output, signature, on_request: None, is_pure: false }
     }
 
     pub fn stateless(operator: impl OperatorFactory + 'static, output: SchemaRef) -> Self {
@@ -252,7 +254,7 @@ pub(crate) fn finish(drafts: &[DraftNode]) -> Result<Vec<Node>> {
             }
         };
         let inputs = draft.inputs.iter().enumerate().map(connect).collect();
-        let Built { work, output, signature, on_request } =
+        let Built { work, output, signature, on_request, is_pure } =
             draft.operation.assemble(&inlets, demand)?;
         outputs.push(output);
         requestable.push(on_request);
@@ -267,7 +269,7 @@ pub(crate) fn finish(drafts: &[DraftNode]) -> Result<Vec<Node>> {
             ends_step: draft.ends_step,
             is_ranked: demand.ranks,
             flow: draft.operation.passage(),
-            is_pure: false,
+            is_pure,
         });
     }
     Ok(nodes)

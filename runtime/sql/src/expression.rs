@@ -97,6 +97,11 @@ impl Expression {
         matches!(self.tree, Expr::Column(_))
     }
 
+    /// Whether its value depends on the row alone, and not on the clock, the channel or chance.
+    pub fn is_pure(&self) -> bool {
+        !self.tree.is_volatile()
+    }
+
     /// Whether it matters in which channel it runs.
     pub fn depends_on_channel(&self) -> bool {
         let asks = |node: &Expr| Ok(Ambient::in_channel(node, Channel::ONLY).is_some());

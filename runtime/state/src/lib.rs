@@ -13,6 +13,7 @@ mod manifest;
 mod restore;
 mod savepoint;
 mod segment;
+mod staged;
 mod store;
 mod tenure;
 mod terms;
@@ -28,6 +29,7 @@ pub use manifest::{Counts, Definition, Manifest, PartitionState, Snapshot, StepS
 pub use manifest::{StagedDeadLetters, StoredSegments};
 pub use restore::Savepoint;
 pub use segment::{decode_segment, encode_segment, in_key_groups};
+pub use staged::{Replay, Span, Staged};
 pub use store::Store;
 pub use tenure::Tenure;
 pub use terms::Holder;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::error::Result;
-use crate::{Blob, StoreError, layout};
+use crate::{Blob, Staged, StoreError, layout};
 
 /// Covers every object in the store, and the key-group hash.
 const FORMAT_VERSION: u32 = 1;
@@ -73,7 +73,7 @@ pub struct StepState {
     /// The most channels that a sink has ever had, all of which a recovery must fence.
     pub writers: usize,
     /// A sink's output that may not have been released yet, by channel.
-    pub staged: BTreeMap<usize, Blob>,
+    pub staged: BTreeMap<usize, Staged>,
 }
 
 /// The rows of one step.
@@ -179,7 +179,7 @@ impl Snapshot {
 
     pub(crate) fn blobs(&self) -> impl Iterator<Item = &Blob> {
         let of_steps = self.steps.values().flat_map(|step| {
-            step.segments.iter().flat_map(|channel| &channel.blobs).chain(step.staged.values())
+            step.segments.iter().flat_map(|channel| &channel.blobs).chain(step.staged.values().filter_map(Staged::blob))
         });
         of_steps.chain(self.dead_letters.iter().map(|letters| &letters.blob))
     }

@@ -2,13 +2,15 @@
 
 use std::fs::{self, File};
 use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::anyhow;
 use bytes::Bytes;
 use millrace_dataflow::{Batch, Committer, Context, Fault, Guarantee, Rejection, Result, Sink};
-use millrace_dataflow::{Staging, Writer};
+use millrace_dataflow::{Remark, Staging, Writer, foreign_output};
 use millrace_formats::{Compression, Encoding, FileEncoder, FormatError};
+use serde::{Deserialize, Serialize};
 
 use super::cannot;
 use super::part::{PartNames, hidden};
@@ -34,10 +36,21 @@ impl Sink for FileSink {
         Guarantee::ExactlyOnce
     }
 
+    /// The directory may be missing, but then its nearest ancestor has to be one.
+    fn probe(&self) -> Result<()> {
+        for path in self.directory.ancestors() {
+            match fs::read_dir(path) {
+                Err(cause) if cause.kind() == ErrorKind::NotFound => {}
+                listing => return listing.map(drop).map_err(cannot("list", path)),
+            }
+        }
+        Ok(())
+    }
+
     fn committer(&self, context: &Context, writer: usize) -> Result<Box<dyn Committer>> {
         let directory = self.directory.clone();
         fs::create_dir_all(&directory).map_err(cannot("make the directory", &directory))?;
-        Ok(Box::new(Renamer { directory, names: PartNames::new(context, writer) }))
+        Ok(Box::new(Renamer { directory, names: PartNames::new(context, writer), context: context.clone() }))
     }
 
     fn writer(&self, context: &Context) -> Result<Box<dyn Writer>> {
@@ -48,6 +61,14 @@ impl Sink for FileSink {
             part: None,
         }))
     }
+}
+
+/// What a checkpoint holds of a part.
+#[derive(Serialize, Deserialize)]
+struct StagedPart {
+    name: String,
+    /// The inode of its directory, which tells that from another at the same path.
+    directory: u64,
 }
 
 /// A hidden file that is being written.
@@ -98,7 +119,7 @@ impl Writer for PartWriter {
             let file = encoder.finish().map_err(cannot("write", &path))?;
             file.sync_all().map_err(cannot("sync", &path))?;
             sync_directory(&directory)?;
-            Ok(name.into())
+            Ok(serde_json::to_vec(&StagedPart { name, directory: inode(&directory)? })?.into())
         })))
     }
 }
@@ -116,20 +137,35 @@ impl Drop for PartWriter {
 struct Renamer {
     directory: PathBuf,
     names: PartNames,
+    context: Context,
+}
+
+impl Renamer {
+    /// Judges a part that has neither its hidden name nor its own. It was synced before its
+    /// checkpoint, so if this is its directory, it was released and a consumer has taken it.
+    fn account_for(&self, part: &StagedPart, path: &Path) -> Result<()> {
+        let path = path.display();
+        if inode(&self.directory)? != part.directory {
+            return Err(Fault::fatal(anyhow!(
+                "the last checkpoint's output {path} is missing, and it was written to another \
+                 directory; put `path` and its volume back, or move the file here"
+            )));
+        }
+        let notice = format!("{path} is gone, and is taken to have been written and consumed");
+        self.context.remark(Remark::Notice(notice));
+        Ok(())
+    }
 }
 
 impl Committer for Renamer {
     fn release(&mut self, _: u64, staged: Bytes) -> Result<()> {
-        let name = str::from_utf8(&staged).map_err(Fault::fatal)?;
+        let part: StagedPart = serde_json::from_slice(&staged).map_err(|_| foreign_output())?;
+        let name = &part.name;
         let (from, to) = (self.directory.join(hidden(name)), self.directory.join(name));
         match fs::rename(&from, &to) {
             Err(cause) if cause.kind() == ErrorKind::NotFound => {
                 if !to.try_exists().map_err(cannot("look for", &to))? {
-                    return Err(Fault::fatal(anyhow!(
-                        "the last checkpoint's output {} is missing, and so is its hidden form; \
-                         put it back, or start the job afresh",
-                        to.display()
-                    )));
+                    self.account_for(&part, &to)?;
                 }
             }
             renamed => renamed.map_err(cannot("rename", &from))?,
@@ -150,6 +186,10 @@ impl Committer for Renamer {
         }
         Ok(())
     }
+}
+
+fn inode(directory: &Path) -> Result<u64> {
+    Ok(fs::metadata(directory).map_err(cannot("look at", directory))?.ino())
 }
 
 fn sync_directory(directory: &Path) -> Result<()> {

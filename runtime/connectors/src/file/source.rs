@@ -51,6 +51,10 @@ impl Source for FileSource {
         Guarantee::ExactlyOnce
     }
 
+    fn is_replayable(&self) -> bool {
+        true
+    }
+
     fn partitions(&self) -> Result<Vec<String>> {
         listing::list(&self.base, &self.pattern)
     }

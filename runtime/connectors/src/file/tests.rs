@@ -123,7 +123,28 @@ fn parts_appear_when_released_and_sort_in_the_order_of_writing() {
 }
 
 #[test]
-fn a_part_that_has_vanished_is_a_fault() {
+fn a_consumer_may_take_a_part_before_a_recovery_releases_it_again() {
+    let out = tempdir().unwrap();
+    let part = stage_one(&sink(out.path()), &context(), 1);
+    let release = || sink(out.path()).committer(&context(), 0).unwrap().release(1, part.clone());
+    release().unwrap();
+    let released = fs::read_dir(&out).unwrap().next().unwrap().unwrap();
+    fs::remove_file(released.path()).unwrap();
+    release().unwrap();
+    assert_eq!(fs::read_dir(&out).unwrap().count(), 0);
+}
+
+#[test]
+fn a_probe_makes_no_directory_and_notices_a_file_in_its_way() {
+    let out = tempdir().unwrap();
+    let sink = sink(&out.path().join("a/b"));
+    sink.probe().unwrap();
+    fs::File::create_new(out.path().join("a")).unwrap();
+    assert!(sink.probe().is_err());
+}
+
+#[test]
+fn a_part_in_another_directory_is_a_fault() {
     let (out, elsewhere) = (tempdir().unwrap(), tempdir().unwrap());
     let part = stage_one(&sink(elsewhere.path()), &context(), 1);
     let outcome = sink(out.path()).committer(&context(), 0).unwrap().release(1, part);

@@ -151,6 +151,10 @@ impl Source for KafkaSource {
         Guarantee::ExactlyOnce
     }
 
+    fn is_replayable(&self) -> bool {
+        true
+    }
+
     fn partitions(&self) -> Result<Vec<String>> {
         let client = self.client()?;
         let sizes = self.topics.sizes(&client)?;

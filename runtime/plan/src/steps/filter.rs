@@ -32,6 +32,7 @@ impl Operation for Condition {
         let output = narrow(&input, &demand.columns);
         let kept_columns = indices_of(&input, &demand.columns);
         let condition = self.at.check(Program::new(vec![self.condition.clone()], input))?;
-        Ok(Built::stateless(Filter { condition, kept_columns }, output))
+        let built = Built::stateless(Filter { condition, kept_columns }, output);
+        Ok(Built { is_pure: self.condition.is_pure(), ..built })
     }
 }

@@ -45,6 +45,7 @@ impl Operation for Projection {
     fn build(&self, input: SchemaRef, demand: &Demand) -> Result<Built> {
         let program = self.program(input, &demand.columns)?;
         let output = program.output();
-        Ok(Built::stateless(Select(program), output))
+        let is_pure = self.kept(&demand.columns).all(Expression::is_pure);
+        Ok(Built { is_pure, ..Built::stateless(Select(program), output) })
     }
 }

@@ -61,6 +61,7 @@ impl Operation for Unnesting {
         let kept = self.kept(&demand.columns);
         let (kept_columns, output) = (indices_of(&input, &kept), self.schema(&input, &kept));
         let list = self.at.check(Program::new(vec![self.list.clone()], input))?;
-        Ok(Built::stateless(Unnest { list, kept_columns, output: output.clone() }, output))
+        let built = Built::stateless(Unnest { list, kept_columns, output: output.clone() }, output);
+        Ok(Built { is_pure: self.list.is_pure(), ..built })
     }
 }

@@ -1,17 +1,16 @@
 //! The nodes of one task, which call each other directly.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::{Arc, mpsc};
 
 use arrow::array::Int64Array;
 use millrace_dataflow::{Batch, Inlet, NodeId, Operator, Output, Port, Rejection, Result};
 use millrace_dataflow::{Time, now, rank_of_hash, row_hashes};
-use millrace_state::PartitionState;
 
 use super::dead_letters::{DeadLetterLines, require_tolerated};
 use super::link::{Link, Role};
 use super::recovery::recover_sinks;
-use super::saver::{Cut, NodeCut, Saver, SinkCut};
+use super::saver::{Cut, NodeCut, Saver, SinkCut, SourceCut};
 use super::{in_operator, in_step};
 use crate::exchange::Message;
 use crate::protocol::{TaskId, TaskReport};
@@ -96,11 +95,7 @@ impl<'a> Chain<'a> {
     }
 
     /// Passes a barrier through the stage, and hands what the stage holds to its saver.
-    pub fn checkpoint(
-        &mut self,
-        checkpoint: u64,
-        partitions: BTreeMap<String, PartitionState>,
-    ) -> Result<()> {
+    pub fn checkpoint(&mut self, checkpoint: u64, source: SourceCut) -> Result<()> {
         let (mut nodes, start) = (Vec::new(), now());
         for index in 0..self.links.len() {
             let mut segments = Vec::new();
@@ -123,7 +118,7 @@ impl<'a> Chain<'a> {
         tracing::debug!("barrier {checkpoint} held rows up for {} µs", (now() - start) / 1000);
         (self.last_checkpoint, self.has_asked_for_barrier) = (checkpoint, false);
         let dead_letters = std::mem::take(&mut self.dead_letters);
-        let cut = Cut { checkpoint, nodes, partitions, dead_letters };
+        let cut = Cut { checkpoint, nodes, source, dead_letters };
         self.saver.send(cut).map_err(|_| self.shared.abandon())
     }
 

@@ -8,9 +8,12 @@ mod inbox;
 mod lead;
 mod link;
 mod recovery;
+mod release;
+mod replay;
 mod router;
 mod saver;
 mod source;
+mod trail;
 mod watermarks;
 
 use std::sync::Arc;
@@ -20,6 +23,7 @@ use millrace_dataflow::{Fault, Node, Result, Work};
 
 use self::chain::Chain;
 use self::inbox::{Event, Inbox};
+use self::saver::SourceCut;
 use super::execution::Shared;
 use crate::protocol::TaskId;
 
@@ -44,7 +48,7 @@ pub fn run(shared: &Arc<Shared>, id: TaskId) -> Result<()> {
                 }
                 Event::Ended(inlet) => chain.end_inlet(inlet)?,
                 Event::Watermark(watermark) => chain.advance(watermark)?,
-                Event::Barrier(checkpoint) => chain.checkpoint(checkpoint, Default::default())?,
+                Event::Barrier(checkpoint) => chain.checkpoint(checkpoint, SourceCut::default())?,
             }
         }
         chain.tend()?;

@@ -8,6 +8,7 @@ use millrace_dataflow::{
 
 use super::dead_letters::DeadLetterLines;
 use super::in_step;
+use super::release::Release;
 use crate::worker::execution::Shared;
 
 /// Opens an operator with the state of its channel's key groups.
@@ -44,10 +45,9 @@ pub fn recover_sinks(
     let mut own = Vec::new();
     for (id, writer, mut committer) in fenced {
         let node = &shared.plan.nodes[id];
-        if let Some(blob) = shared.saved(node).staged.get(&writer) {
-            let staged = shared.read_blob(blob)?;
-            committer.release(shared.assignment.checkpoint, staged).map_err(in_step(node))?;
-            refused.add(node, &committer.take_refused())?;
+        if let Some(staged) = shared.saved(node).staged.get(&writer) {
+            let release = Release::recover(shared, id, writer, staged)?;
+            release.carry_out(shared, shared.assignment.checkpoint, &mut *committer, refused)?;
         }
         committer.discard_abandoned().map_err(in_step(node))?;
         if writer == channel && matches!(&node.work, Work::Sink(sink) if sink.is_staged()) {

@@ -3,17 +3,17 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, mpsc};
 
-use bytes::Bytes;
 use millrace_dataflow::{
     Committer, KEY_GROUPS, KeyGroup, Node, NodeId, Result, Segment, SegmentId,
 };
 use millrace_dataflow::{Staging, Time, channel_group};
-use millrace_state::{Blob, Bundle, Counts, PartitionState, Snapshot};
+use millrace_state::{Blob, Bundle, Counts, PartitionState, Snapshot, Span};
 use millrace_state::{StepState, StoredSegments, encode_segment};
 
 use super::dead_letters::DeadLetterLines;
 use super::dispatch::Receipt;
 use super::in_step;
+use super::release::Release;
 use crate::protocol::{Request, TaskId, TaskReport};
 use crate::worker::execution::Shared;
 
@@ -21,9 +21,16 @@ use crate::worker::execution::Shared;
 pub struct Cut {
     pub checkpoint: u64,
     pub nodes: Vec<NodeCut>,
-    /// Those of the source at the head of the stage, if it is one.
-    pub partitions: BTreeMap<String, PartitionState>,
+    pub source: SourceCut,
     pub dead_letters: DeadLetterLines,
+}
+
+/// Where the head of the stage stands, if it is a source.
+#[derive(Default)]
+pub struct SourceCut {
+    pub partitions: BTreeMap<String, PartitionState>,
+    /// What it has read since the barrier before, if that would give the same rows again.
+    pub spans: Option<Vec<Span>>,
 }
 
 pub struct NodeCut {
@@ -65,17 +72,15 @@ impl Saver {
         sender
     }
 
-    fn checkpoint(&mut self, shared: &Shared, cut: Cut) -> Result<()> {
+    fn checkpoint(&mut self, shared: &Arc<Shared>, cut: Cut) -> Result<()> {
         let checkpoint = cut.checkpoint;
         let staged = self.save(shared, cut)?;
         if !staged.is_empty() {
             shared.wait_until(|signals| signals.durable >= checkpoint)?;
             let mut refused = DeadLetterLines::default();
-            for (id, bytes) in staged {
+            for (id, release) in staged {
                 let committer = self.committers.get_mut(&id).expect("a committer for each sink");
-                let node = &shared.plan.nodes[id];
-                committer.release(checkpoint, bytes).map_err(in_step(node))?;
-                refused.add(node, &committer.take_refused())?;
+                release.carry_out(shared, checkpoint, &mut **committer, &mut refused)?;
             }
             let mut bundle = self.bundle(shared, checkpoint, "refused");
             let refused = refused.stage(&mut bundle);
@@ -86,7 +91,7 @@ impl Saver {
     }
 
     /// Stores the cut, and gives each sink's staged output.
-    fn save(&mut self, shared: &Shared, cut: Cut) -> Result<Vec<(NodeId, Bytes)>> {
+    fn save(&mut self, shared: &Shared, cut: Cut) -> Result<Vec<(NodeId, Release)>> {
         let TaskId { head, channel } = self.task;
         let bundle = |kind| self.bundle(shared, cut.checkpoint, kind);
         // Apart, since state may be needed for long and output only until it is released.
@@ -112,8 +117,12 @@ impl Saver {
             match taken {
                 Some(SinkCut::Staged(finish)) => {
                     let bytes = finish().map_err(in_step(node))?;
-                    step.staged.insert(channel, output.add(bytes.clone()));
-                    staged.push((id, bytes));
+                    // What a sink rejects depends on its destination, which may change.
+                    let spans = cut.source.spans.as_deref().filter(|_| counts.rejected == 0);
+                    let (release, held) =
+                        Release::stage(shared, id, channel, bytes, spans, &mut output)?;
+                    step.staged.insert(channel, held);
+                    staged.push((id, release));
                 }
                 Some(SinkCut::Sent(receipt)) => {
                     dead_letters.append(shared.wait(receipt)?.map_err(|_| shared.abandon())?);
@@ -122,7 +131,7 @@ impl Saver {
             }
         }
         let head_step = snapshot.steps.entry(shared.plan.nodes[head].step.clone());
-        head_step.and_modify(|step| step.partitions = cut.partitions);
+        head_step.and_modify(|step| step.partitions = cut.source.partitions);
         snapshot.dead_letters.extend(dead_letters.stage(&mut output));
 
         write(shared, state)?;

@@ -14,6 +14,8 @@ use millrace_state::PartitionState;
 
 use super::chain::Chain;
 use super::lead::Leads;
+use super::saver::SourceCut;
+use super::trail::Trail;
 use super::watermarks::{Stretch, Watermarks};
 use super::{in_operator, in_step};
 use crate::protocol::{SourceClock, TaskId, TaskReport};
@@ -86,6 +88,7 @@ struct SourceTask<'a> {
     reported: Option<(Option<SourceClock>, Instant)>,
     /// The positions at the last barrier, until its checkpoint is durable.
     uncommitted: Option<Vec<Position>>,
+    trail: Trail,
     chain: Chain<'a>,
 }
 
@@ -141,6 +144,7 @@ impl<'a> SourceTask<'a> {
             watermarks: Watermarks::new(reading.timing, saved.watermark, highest, now()),
             reported: is_heeded.then(|| (None, Instant::now())),
             uncommitted: None,
+            trail: Trail::default(),
             chain,
         })
     }
@@ -174,6 +178,7 @@ impl<'a> SourceTask<'a> {
         let Some(Fetched { fetch, rows, failures, arrivals, skipped }) = fetched else {
             return self.settle(true);
         };
+        self.trail.note(&fetch);
         let now = now();
         for record in 0..fetch.positions.len() {
             self.watermarks.hear_from(fetch.lane(record).partition, now);
@@ -205,10 +210,15 @@ impl<'a> SourceTask<'a> {
         let origins =
             Some(Origins { fetch: fetch.clone(), record_of, source_watermark: Time::MIN });
         output.batches.push(Batch { rows, times, ranks, origins });
+        let undecoded = output.rejected.len();
         for preparation in &mut self.preparations {
             for batch in std::mem::take(&mut output.batches).into_iter().filter(|b| !b.is_empty()) {
                 preparation.process(0, batch, &mut output).map_err(in_operator(self.node))?;
             }
+        }
+        // Whether a row's time is acceptable depends on the clock.
+        if output.rejected.len() > undecoded {
+            self.trail.spoil();
         }
         self.chain.set_aside(&output.rejected, skipped)?;
         output.batches.into_iter().try_for_each(|batch| self.emit(batch, now))?;
@@ -298,7 +308,10 @@ impl<'a> SourceTask<'a> {
                 (Position::clone(position), self.watermarks.highest(index));
             (partition.name.clone(), PartitionState { position, highest_time })
         });
-        self.chain.checkpoint(checkpoint, states.collect())?;
+        let partitions = states.collect();
+        let trail = std::mem::replace(&mut self.trail, Trail::starting_at(&positions));
+        let spans = trail.into_spans(&self.partitions);
+        self.chain.checkpoint(checkpoint, SourceCut { partitions, spans })?;
         self.uncommitted = Some(positions);
         Ok(())
     }

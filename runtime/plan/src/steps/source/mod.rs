@@ -144,6 +144,7 @@ impl Operation for Decoded {
             reading.preparations.push(Arc::new(StampTombstones { stamp, column }));
         }
         built.on_request = is_only_for_tables.then_some(TOMBSTONE);
+        built.is_pure = true;
         Ok(built)
     }
 }
