@@ -162,6 +162,28 @@ def test_a_repeat_after_a_kill_has_the_same_key(millrace: Millrace, server: Serv
     assert [n for numbers in by_key.values() for n in numbers] == list(range(50))
 
 
+def test_at_least_once_posts_at_once_and_outlasts_a_busy_server(
+    millrace: Millrace, server: Server
+) -> None:
+    server.answer = lambda _: 503
+    process = millrace.start(f"""
+        delivery: atLeastOnce
+        checkpoint: {{interval: 1h}}
+        steps:
+          - {{name: rows, source: {{generate: {{every: 10ms}}}}}}
+          - {{name: out, sink: {{http: {{url: "{server.url}", batchSize: 5}}}}}}
+    """)
+    process.await_log("answered 503")
+    server.answer = lambda request: 422 if 7 in request.numbers else 200
+    process.wait_until("rows", lambda: len(server.accepted()) > 50)
+    process.interrupt(None)
+    accepted = server.accepted()
+    assert accepted == [n for n in range(len(accepted) + 1) if n != 7]
+    bodies = {request.body for request in server.requests}
+    assert len({request.key for request in server.requests}) == len(bodies)
+    assert [letter["record"] for letter in millrace.dead_letters()] == ['{"seq":7}']
+
+
 def test_a_wrong_url_or_token_loses_nothing(millrace: Millrace, server: Server) -> None:
     def answer(request: Request) -> int:
         is_known = request.headers["Authorization"] == "Bearer right"

@@ -179,7 +179,10 @@ impl Snapshot {
 
     pub(crate) fn blobs(&self) -> impl Iterator<Item = &Blob> {
         let of_steps = self.steps.values().flat_map(|step| {
-            step.segments.iter().flat_map(|channel| &channel.blobs).chain(step.staged.values().filter_map(Staged::blob))
+            step.segments
+                .iter()
+                .flat_map(|channel| &channel.blobs)
+                .chain(step.staged.values().filter_map(Staged::blob))
         });
         of_steps.chain(self.dead_letters.iter().map(|letters| &letters.blob))
     }

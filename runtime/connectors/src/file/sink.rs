@@ -50,7 +50,11 @@ impl Sink for FileSink {
     fn committer(&self, context: &Context, writer: usize) -> Result<Box<dyn Committer>> {
         let directory = self.directory.clone();
         fs::create_dir_all(&directory).map_err(cannot("make the directory", &directory))?;
-        Ok(Box::new(Renamer { directory, names: PartNames::new(context, writer), context: context.clone() }))
+        Ok(Box::new(Renamer {
+            directory,
+            names: PartNames::new(context, writer),
+            context: context.clone(),
+        }))
     }
 
     fn writer(&self, context: &Context) -> Result<Box<dyn Writer>> {

@@ -36,7 +36,8 @@ impl Release {
     ) -> Result<(Self, Staged)> {
         let (staged, contents) = match spans.zip(PurePath::to(&shared.plan, sink)) {
             Some((spans, path)) => {
-                let (source, digest) = (path.source_node.step.clone(), path.rewriter.digest(&bytes)?);
+                let (source, digest) =
+                    (path.source_node.step.clone(), path.rewriter.digest(&bytes)?);
                 let replay = Replay { source, spans: spans.to_vec(), digest };
                 (Staged::Replay(replay.clone()), Contents::Unstored(replay, Some(bytes)))
             }
