@@ -246,6 +246,10 @@ def test_a_replay_that_cannot_give_the_output_fails_with_the_cause(
     complaint = millrace.run(pipe.job(), status=1).stderr
     assert "cannot be made again from `messages`" in complaint
     assert "offset 0" in complaint
+
+    # Some offsets beyond the checkpoint may be gone too.
+    way_out = "checkpoint: {reset: {out: lost, messages: lost}, "
+    millrace.start(pipe.job().replace("checkpoint: {", way_out)).await_running()
     kafka.read(pipe.sink, 0, QUICK)
 
 

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use millrace_dataflow::{Batch, Committer, Context, Guarantee, Rejection, Result, Sink};
-use millrace_dataflow::{Remake, Staging, Writer};
+use millrace_dataflow::{Staging, Writer, foreign_output};
 
 /// Drops every row.
 pub struct DiscardSink;
@@ -17,7 +17,7 @@ impl Sink for DiscardSink {
     }
 
     fn committer(&self, _: &Context, _: usize) -> Result<Box<dyn Committer>> {
-        Ok(Box::new(Self))
+        Ok(Box::new(NothingStaged))
     }
 
     fn writer(&self, _: &Context) -> Result<Box<dyn Writer>> {
@@ -35,13 +35,11 @@ impl Writer for DiscardSink {
     }
 }
 
-/// Drops what was staged before an edit too, which is the way to give such output up.
-impl Committer for DiscardSink {
-    fn release(&mut self, _: u64, _: Bytes) -> Result<()> {
-        Ok(())
-    }
+/// The committer of a sink whose writers stage nothing.
+pub(crate) struct NothingStaged;
 
-    fn release_unstored(&mut self, _: u64, _: Option<Bytes>, _: Remake<'_>) -> Result<()> {
-        Ok(())
+impl Committer for NothingStaged {
+    fn release(&mut self, _: u64, _: Bytes) -> Result<()> {
+        Err(foreign_output())
     }
 }

@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 
-use bytes::Bytes;
 use millrace_dataflow::{Batch, Committer, Context, Fault, Guarantee, Rejection, Result, Sink};
-use millrace_dataflow::{Staging, Writer, foreign_output};
+use millrace_dataflow::{Staging, Writer};
 use millrace_formats::Encoding;
 use parking_lot::Mutex;
+
+use crate::discard::NothingStaged;
 
 /// The steps whose header is out. Like standard output, it outlasts channels and plans.
 static HEADED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
@@ -40,14 +41,6 @@ impl Sink for PrintSink {
     fn writer(&self, context: &Context) -> Result<Box<dyn Writer>> {
         let (encoding, step) = (self.encoding.clone(), context.step.clone());
         Ok(Box::new(Printer { encoding, step, text: Vec::new() }))
-    }
-}
-
-struct NothingStaged;
-
-impl Committer for NothingStaged {
-    fn release(&mut self, _: u64, _: Bytes) -> Result<()> {
-        Err(foreign_output())
     }
 }
 

@@ -145,6 +145,6 @@ impl FromIterator<u64> for Digest {
 pub fn foreign_output() -> Fault {
     Fault::fatal(anyhow!(
         "the checkpoint holds output of another kind of sink; put that sink back until the output \
-         is released, or make the step `sink: {{discard: {{}}}}` for one run to give it up"
+         is released, or give it up by naming the step in `checkpoint.reset`"
     ))
 }

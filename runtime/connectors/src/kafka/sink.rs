@@ -40,6 +40,24 @@ impl KafkaSink {
     pub fn with_staging(self, is_staged: bool) -> Self {
         Self { is_staged, ..self }
     }
+
+    /// A client that says which topics exist, if rows have to be checked for that. A sink's only
+    /// topic is checked here instead.
+    fn directory(&self) -> Result<Option<Client>> {
+        let is_chosen = self.cluster.sets(AUTO_CREATE);
+        let may_create = self.cluster.property(AUTO_CREATE)? == "true";
+        Ok(match &self.shape.topic {
+            Topic::Fixed(topic) => {
+                // As with any producer, asking creates the topic where the brokers allow that.
+                let creates = (may_create || !is_chosen).to_string();
+                Client::with(&self.cluster, &[(AUTO_CREATE, &creates)])?.partition_count(topic)?;
+                None
+            }
+            // Rows create topics only if the user has said so.
+            Topic::Column(_) if is_chosen && may_create => None,
+            Topic::Column(_) => Some(Client::new(&self.cluster)?),
+        })
+    }
 }
 
 impl Sink for KafkaSink {
@@ -51,10 +69,9 @@ impl Sink for KafkaSink {
         self.is_staged
     }
 
-    /// A topic that is missing is no objection, as the brokers may create it on demand.
     fn probe(&self) -> Result<()> {
-        let topic = self.shape.topic.fixed().unwrap_or(progress::TOPIC);
-        Client::new(&self.cluster)?.look_up(topic).map(drop)
+        let directory = self.directory()?.map_or_else(|| Client::new(&self.cluster), Ok)?;
+        directory.look_up(progress::TOPIC).map(drop)
     }
 
     fn committer(&self, context: &Context, writer: usize) -> Result<Box<dyn Committer>> {
@@ -69,20 +86,7 @@ impl Sink for KafkaSink {
     }
 
     fn writer(&self, context: &Context) -> Result<Box<dyn Writer>> {
-        let is_chosen = self.cluster.sets(AUTO_CREATE);
-        let may_create = self.cluster.property(AUTO_CREATE)? == "true";
-        let directory = match &self.shape.topic {
-            Topic::Fixed(topic) => {
-                // As with any producer, asking creates the topic where the brokers allow that.
-                let creates = (may_create || !is_chosen).to_string();
-                Client::with(&self.cluster, &[(AUTO_CREATE, &creates)])?.partition_count(topic)?;
-                None
-            }
-            // Rows create topics only if the user has said so.
-            Topic::Column(_) if is_chosen && may_create => None,
-            Topic::Column(_) => Some(Client::new(&self.cluster)?),
-        };
-        let gate = KafkaGate::new(&self.cluster, context, directory)?;
+        let gate = KafkaGate::new(&self.cluster, context, self.directory()?)?;
         Ok(Box::new(Outbox::new(context, self.shape.clone(), gate)))
     }
 

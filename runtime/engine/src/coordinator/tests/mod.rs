@@ -184,7 +184,8 @@ impl Rig {
         for channel in 0..self.width {
             let mut step = StepState::default();
             if with_output && channel == 0 {
-                step.staged.insert(0, Bundle::new(self.epoch, "output").add("row".into()));
+                let blob = Bundle::new(self.epoch, "output").add("row".into());
+                step.staged.insert(0, millrace_state::Staged::Output(blob));
             }
             let steps = [("step".to_owned(), step)].into();
             self.hear(channel, TaskReport::Saved(Snapshot { steps, dead_letters: vec![] }));

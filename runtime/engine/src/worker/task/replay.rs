@@ -126,9 +126,10 @@ pub fn remake(shared: &Arc<Shared>, id: NodeId, writer: usize, replay: &Replay) 
         Fault::Fatal(_) => Fault::fatal(anyhow!(
             "{} rows of the last checkpoint are not written yet, and cannot be made again from \
              `{}`: {fault}; put the input and the steps back as they were until the job has run, \
-             or make the step `sink: {{discard: {{}}}}` for one run to give those rows up",
+             or give those rows up with `checkpoint.reset: {{{}: LABEL}}`",
             replay.digest.rows,
             replay.source,
+            shared.plan.nodes[id].step,
         )),
     })
 }
