@@ -14,12 +14,12 @@ pub(crate) const NOTABLE_SILENCE: Duration = Duration::from_secs(5);
 pub(crate) struct Stall<'a> {
     context: &'a Context,
     pause: Duration,
-    complaint: Option<String>,
+    has_complained: bool,
 }
 
 impl<'a> Stall<'a> {
     pub fn new(context: &'a Context) -> Self {
-        Self { context, pause: FIRST_PAUSE, complaint: None }
+        Self { context, pause: FIRST_PAUSE, has_complained: false }
     }
 
     /// Reports a fault that may pass, and waits until the next try. Any other is given back.
@@ -33,11 +33,14 @@ impl<'a> Stall<'a> {
 
     /// Has status show `fault`.
     pub fn report(&mut self, fault: &Fault) {
-        let complaint = fault.to_string();
-        if self.complaint.as_ref() != Some(&complaint) {
-            self.context.remark(Remark::Hindered(complaint.clone()));
-            self.complaint = Some(complaint);
-        }
+        self.context.remark(Remark::Hindered(fault.to_string()));
+        self.has_complained = true;
+    }
+
+    /// Reports a silence that the caller goes on waiting through, unless the assignment has ended.
+    pub fn endure(&mut self, silence: &Fault) -> Result<()> {
+        self.report(silence);
+        self.context.check_running()
     }
 
     /// Waits, longer each time and for `at_least`. Fails once the assignment has ended.
@@ -55,7 +58,7 @@ impl<'a> Stall<'a> {
 
 impl Drop for Stall<'_> {
     fn drop(&mut self) {
-        if self.complaint.is_some() {
+        if self.has_complained {
             self.context.remark(Remark::Unhindered);
         }
     }

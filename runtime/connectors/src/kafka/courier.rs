@@ -49,10 +49,7 @@ impl KafkaCourier {
         let mut producer = self.producer.take().map_or_else(|| self.connect(), Ok)?;
         producer.queue(messages);
         let mut stall = Stall::new(&self.context);
-        let undelivered = producer.await_delivery(NOTABLE_SILENCE, |fault| {
-            stall.report(&fault);
-            self.context.check_running()
-        })?;
+        let undelivered = producer.await_delivery(NOTABLE_SILENCE, |fault| stall.endure(&fault))?;
         if let Some(undelivered) = undelivered {
             return self.producers.judge(&producer, undelivered).map(Some);
         }

@@ -3,7 +3,7 @@
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, TryRecvError};
 use std::thread;
 
-use millrace_dataflow::{Context, Fault, Rejection, Result};
+use millrace_dataflow::{Fault, Rejection, Result};
 use rumqttc::QoS;
 
 use super::TIMEOUT;
@@ -67,7 +67,7 @@ impl Publisher {
         messages: &[Message<'_>],
         retain: bool,
         mut refused: Option<&mut Vec<Rejection>>,
-        context: &Context,
+        stall: &mut Stall<'_>,
     ) -> Result<Published> {
         let (qos, window) = (self.broker.qos, self.window());
         let (mut sent, mut answered, mut finished) = (0, 0, 0);
@@ -82,7 +82,7 @@ impl Publisher {
             if finished == sent {
                 return Ok(Published { count: sent, loss: None });
             }
-            let event = match self.next_event(context)? {
+            let event = match self.next_event(stall)? {
                 Ok(event) => event,
                 Err(trouble) => {
                     self.is_spent = true;
@@ -117,15 +117,13 @@ impl Publisher {
     }
 
     /// Waits for as long as the connection lasts, since a new one would repeat messages.
-    fn next_event(&self, context: &Context) -> Result<Result<Event, Trouble>> {
-        let mut stall = Stall::new(context);
+    fn next_event(&self, stall: &mut Stall<'_>) -> Result<Result<Event, Trouble>> {
         loop {
             match self.events.recv_timeout(NOTABLE_SILENCE) {
                 Ok(event) => return Ok(event),
                 Err(RecvTimeoutError::Disconnected) => return Ok(Err(Trouble::Silent)),
-                Err(RecvTimeoutError::Timeout) => stall.report(&self.fault(&Trouble::Silent)),
+                Err(RecvTimeoutError::Timeout) => stall.endure(&self.fault(&Trouble::Silent))?,
             }
-            context.check_running()?;
         }
     }
 

@@ -154,7 +154,7 @@ impl Line {
             }
             let refused = fixed.is_none().then_some(&mut *refused);
             let Published { count, loss } =
-                publisher.publish(rest, sink.retain, refused, context)?;
+                publisher.publish(rest, sink.retain, refused, &mut stall)?;
             rest = &rest[count..];
             if count > 0 {
                 stall = Stall::new(context);
