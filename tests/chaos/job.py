@@ -125,7 +125,8 @@ def deployed(home: Cluster, manifest: Object, *beside: Object) -> Iterator[Job]:
         yield job
     except Exception:
         print(time.strftime("%X"), job.cluster.kubectl("get", "streamjobs,pods", "-owide"))
-        print(job.cluster.get("streamjob", job.name).get("status"))
+        print(home.kubectl("logs", f"--selector={CONTROLLER}", "--ignore-errors"))
+        print(f"The pods' logs are in {job.keep_logs()}")
         raise
     finally:
         job.cluster.kubectl("delete", "streamjobs", "--all")
