@@ -77,7 +77,7 @@ spec:
                     nullable: true
                     properties:
                       accessMode:
-                        description: The claim's access mode. The default, `ReadWriteOnce`, is enough at any width.
+                        description: The claim's access mode. The default, `ReadWriteOnce`, is enough at any width. With `ReadWriteMany`, workers mount it too and a second coordinator stands by.
                         enum:
                         - ReadWriteOnce
                         - ReadWriteOncePod
@@ -90,7 +90,7 @@ spec:
                         nullable: true
                         type: string
                       onDelete:
-                        description: What becomes of the claim when the job is deleted. With `Retain`, the default, applying the job again resumes it.
+                        description: What becomes of the claim when the job is deleted. With `Retain`, applying the job again resumes it. That is the default, unless the job has completed and has neither dead letters nor savepoints.
                         enum:
                         - Retain
                         - Delete
@@ -1144,6 +1144,14 @@ spec:
                               items:
                                 type: string
                               type: array
+                            consumerGroup:
+                              description: The consumer group to which progress is committed, for lag monitors. It is never read back. The default is `millrace-JOB-STEP`.
+                              nullable: true
+                              type: string
+                            onDataLoss:
+                              description: 'What happens if the messages to be read next have expired, or their topic was created anew: `fail` (the default) stops the job, and `skip` reports the loss and reads on.'
+                              nullable: true
+                              type: string
                             properties:
                               additionalProperties:
                                 nullable: true
@@ -1357,7 +1365,7 @@ spec:
             - steps
             type: object
           status:
-            description: 'How the job is doing. It is only a report: a job resumes from its volume, never from here.'
+            description: How the job is doing. A job resumes from its store, never from here.
             nullable: true
             properties:
               conditions:
@@ -1413,9 +1421,27 @@ spec:
                 type: array
               deadLetters:
                 default: 0
-                description: The number of rejected rows that are kept on the volume.
+                description: The number of rejected rows that are kept in the store.
                 format: int64
                 type: integer
+              lastGood:
+                description: The controller's own record of the last pods that worked, which it keeps up after a bad edit.
+                nullable: true
+                type: string
+              lastSavepoint:
+                description: What has come of the annotation `millrace.dev/savepoint`.
+                nullable: true
+                properties:
+                  failure:
+                    description: Why it was not taken, if it was not.
+                    nullable: true
+                    type: string
+                  name:
+                    description: Its name.
+                    type: string
+                required:
+                - name
+                type: object
               notices:
                 default: []
                 description: Things worth knowing that do not stop the job, such as channels without work.
@@ -1433,6 +1459,7 @@ spec:
                 enum:
                 - Pending
                 - Running
+                - Suspended
                 - Completed
                 - Failed
                 type: string
@@ -1445,6 +1472,10 @@ spec:
                     name:
                       description: The region's name.
                       type: string
+                    stateMebibytes:
+                      description: The size of its keyed state in the last checkpoint, rounded up.
+                      format: int64
+                      type: integer
                     width:
                       description: The number of channels that the spec asks for.
                       format: int32
@@ -1455,9 +1486,20 @@ spec:
                       type: integer
                   required:
                   - name
+                  - stateMebibytes
                   - width
                   - workers
                   type: object
+                type: array
+              restoredFrom:
+                description: The last value of `checkpoint.restoreFrom` that was applied.
+                nullable: true
+                type: string
+              savepoints:
+                default: []
+                description: 'The savepoints in the store: at most the last 100.'
+                items:
+                  type: string
                 type: array
               selector:
                 description: Selects those workers, for autoscalers.

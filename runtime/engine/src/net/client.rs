@@ -16,7 +16,7 @@ use super::Token;
 use super::transport::{
     FlightClient, dial, from_binary, from_json, session_item, session_messages,
 };
-use super::transport::{to_binary, to_fault, to_json};
+use super::transport::{PING_PATIENCE, to_binary, to_fault, to_json};
 use crate::protocol::{Command, Registration, Reply, Report, Request, Services};
 use crate::{JobReport, Order};
 
@@ -44,7 +44,7 @@ pub(super) struct Session<Commands> {
 impl Client {
     /// A client for the coordinators at `address`, which is `host:port`.
     pub fn new(address: &str, token: &Token) -> anyhow::Result<Self> {
-        Ok(Self { flight: dial(address, token)?, token: token.clone() })
+        Ok(Self { flight: dial(address, token, PING_PATIENCE)?, token: token.clone() })
     }
 
     /// Hands in an order, and says how the job is doing.

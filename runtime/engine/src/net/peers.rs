@@ -15,7 +15,9 @@ use tonic::Status;
 use super::Token;
 use super::frames::{Decoder, Encoder};
 use super::server::{Calls, Items};
-use super::transport::{FlightClient, dial, from_binary, to_binary, to_fault, to_status};
+use super::transport::{
+    FlightClient, PEER_PATIENCE, dial, from_binary, to_binary, to_fault, to_status,
+};
 use crate::exchange::{Message, QueueId, Switchboard};
 
 /// One connection to each worker that the current assignment reads from.
@@ -50,7 +52,9 @@ impl Peers {
         connections.retain(|(of, _), _| *of == epoch);
         Ok(match connections.entry((epoch, address.to_owned())) {
             Entry::Occupied(connection) => connection.get().clone(),
-            Entry::Vacant(vacancy) => vacancy.insert(dial(address, &self.token)?).clone(),
+            Entry::Vacant(vacancy) => {
+                vacancy.insert(dial(address, &self.token, PEER_PATIENCE)?).clone()
+            }
         })
     }
 }

@@ -23,7 +23,11 @@ const CONNECTION_WINDOW: u32 = i32::MAX as u32;
 
 /// A peer whose node has died is given up after the sum of these, long before Kubernetes notices.
 const PING_EVERY: Duration = Duration::from_secs(1);
-const PING_PATIENCE: Duration = Duration::from_secs(5);
+pub const PING_PATIENCE: Duration = Duration::from_secs(5);
+
+/// Longer between workers. If one reported another's silence before the coordinator knew of it, the
+/// next assignment would still count on that one.
+pub const PEER_PATIENCE: Duration = Duration::from_secs(8);
 
 /// Short, since a Service goes on offering a pod for a while after its node has died.
 const CONNECT_PATIENCE: Duration = Duration::from_secs(1);
@@ -31,13 +35,13 @@ const CONNECT_PATIENCE: Duration = Duration::from_secs(1);
 pub type FlightClient = FlightServiceClient<InterceptedService<Channel, Token>>;
 
 /// A client that connects when it is first used, and again after a failure.
-pub fn dial(address: &str, token: &Token) -> anyhow::Result<FlightClient> {
+pub fn dial(address: &str, token: &Token, patience: Duration) -> anyhow::Result<FlightClient> {
     let channel = Endpoint::from_shared(format!("http://{address}"))?
         .connect_timeout(CONNECT_PATIENCE)
         .initial_stream_window_size(STREAM_WINDOW)
         .initial_connection_window_size(CONNECTION_WINDOW)
         .http2_keep_alive_interval(PING_EVERY)
-        .keep_alive_timeout(PING_PATIENCE)
+        .keep_alive_timeout(patience)
         .connect_lazy();
     Ok(FlightServiceClient::with_interceptor(channel, token.clone())
         .max_decoding_message_size(usize::MAX))
