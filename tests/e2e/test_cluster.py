@@ -85,7 +85,8 @@ def test_daily_weather_is_exact_through_rescales_and_lost_pods(
     def await_daily_workers(width: int) -> list[Object]:
         def probe() -> bool:
             regions = cluster.await_ready(name)["regions"]
-            return {"name": "daily", "width": width, "workers": width} in regions
+            sizes = {it["name"]: (it["width"], it["workers"]) for it in regions}
+            return sizes["daily"] == (width, width)
 
         eventually(f"{width} workers", probe)
         workers = cluster.pods(name, "daily")
@@ -360,7 +361,8 @@ def test_pods_and_claim_follow_the_spec(cluster: Cluster) -> None:
     assert claim["resources"]["requests"]["storage"] == "2Gi"
 
     # No claim can shrink, but the rest of the edit must go through.
-    cluster.edit("placed", checkpoint={"volume": {"size": "1Gi"}}, steps=TICKS)
+    checkpoint = {"volume": {"size": "1Gi"}, "reset": {"words": "removed"}}
+    cluster.edit("placed", checkpoint=checkpoint, steps=TICKS)
     assert any("placed-checkpoints" in it for it in cluster.await_ready("placed")["notices"])
     eventually("the unused region to go", lambda: not cluster.pods("placed", "coordinator"))
 
@@ -492,7 +494,8 @@ def test_an_edit_brings_in_files_and_secrets_and_shows_no_value(
     await_printed(cluster, "salted", f"{salt}north"[::-1])
 
     failing = {"name": "cast", "onError": "fail", "select": "cast(concat(seq, $salt) as int)"}
-    cluster.edit("salted", steps=[TICKS[0], failing, PRINT])
+    checkpoint = {"reset": {"words": "removed", "saved": "removed"}}
+    cluster.edit("salted", steps=[TICKS[0], failing, PRINT], checkpoint=checkpoint)
     assert "[secret]" in message_of(cluster.await_reason("salted", "Failed"))
     shown = [
         cluster.kubectl("get", "streamjobs,deployments,pods,configmaps,events", "-oyaml"),
