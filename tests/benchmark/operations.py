@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import jobs
 import yaml
 from measure import Cost, measure
 
@@ -56,9 +57,7 @@ def run(program: Path, steps: list[Step], scale: Scale, folder: Path) -> Cost:
         "regions": {step["region"]: REGIONS[step["region"]] for step in steps if "region" in step},
         "steps": [{"name": f"step{n}"} | step for n, step in enumerate(steps)],
     }
-    head = {"apiVersion": "millrace.dev/v1alpha1", "kind": "StreamJob", "metadata": {"name": "job"}}
-    (folder / "job.yaml").write_text(json.dumps(head | {"spec": spec}))
-    cost = measure(program, "run", folder / "job.yaml", "--fresh", "--state", folder / "state")
+    cost = measure(*jobs.command(spec, folder, program))
     if not re.search(rf"step{len(steps) - 1}: [1-9]\d* rows", cost.log):
         sys.exit(f"no rows reached the sink of {steps}:\n{cost.log}")
     return cost

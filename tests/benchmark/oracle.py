@@ -1,112 +1,28 @@
-"""DuckDB on the Nexmark queries: the right answer, and the peer to beat.
+"""DuckDB: the right answer, and a peer to beat.
 
-As a program, `oracle.py QUERY DATA OUTPUT` writes the answer as JSON lines, on one thread.
+A script is SQL that defines the view `answer`. As a program, `oracle.py SCRIPT FOLDER` writes that
+view as JSON lines, on one thread.
 """
 
 import sys
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import duckdb
 
-# Each reads a file once and keeps little, so that DuckDB is timed at its best. `slot` is the start
-# of a time's window.
-QUERIES = {
-    "q0": "SELECT auction, bidder, price, date_time, extra FROM bid",
-    "q1": "SELECT auction, bidder, price * 0.908 AS price, date_time, extra FROM bid",
-    "q2": "SELECT auction, price FROM bid WHERE auction % 123 = 0",
-    "q3": """
-        SELECT name, city, state, auction.id FROM person, auction
-        WHERE person.id = seller AND state IN ('or', 'id', 'ca') AND category = 10
-    """,
-    "q5": """
-        SELECT auction, num FROM (
-            SELECT auction, start + to_seconds(2 * later) AS last_start, sum(bids)::BIGINT AS num
-            FROM (SELECT auction, slot(date_time, 2) AS start, count(*) AS bids
-                  FROM bid GROUP BY ALL),
-                 generate_series(0, 4) AS shifts(later)
-            GROUP BY ALL
-        ) QUALIFY rank() OVER (PARTITION BY last_start ORDER BY num DESC) = 1
-    """,
-    "q7": """
-        SELECT auction, price, bidder, date_time, extra
-        FROM bid JOIN (
-            SELECT slot(date_time, 10) AS start, max(price) AS price FROM bid GROUP BY start
-        ) USING (price)
-        WHERE date_time >= start AND date_time <= start + to_seconds(10)
-    """,
-    "q8": """
-        SELECT DISTINCT id, name, slot(date_time, 10) AS starttime FROM person
-        WHERE EXISTS (
-            FROM auction
-            WHERE seller = person.id AND slot(auction.date_time, 10) = slot(person.date_time, 10)
-        )
-    """,
-    "q11": """
-        SELECT bidder, sum(bids)::BIGINT AS bid_count,
-               min(earliest) AS starttime, max(latest) + to_seconds(10) AS endtime
-        FROM (
-            SELECT *, count(*) FILTER (pause > to_seconds(10))
-                      OVER (PARTITION BY bidder ORDER BY earliest) AS pauses
-            FROM (
-                -- No session ends within one slot.
-                SELECT bidder, count(*) AS bids,
-                       min(date_time) AS earliest, max(date_time) AS latest,
-                       earliest - lag(latest) OVER (PARTITION BY bidder ORDER BY earliest) AS pause
-                FROM bid GROUP BY bidder, slot(date_time, 10)
-            )
-        ) GROUP BY bidder, pauses
-    """,
-    "q14": """
-        FROM (
-            SELECT auction, bidder, price * 0.908 AS price,
-                   CASE WHEN hour(date_time) IN (7, 19) THEN 'otherTime'
-                        WHEN hour(date_time) BETWEEN 8 AND 18 THEN 'dayTime'
-                        ELSE 'nightTime' END AS bid_time_type,
-                   date_time, extra
-            FROM bid
-        ) WHERE price > 1000000 AND price < 50000000
-    """,
-    "q20": """
-        SELECT bid.* RENAME (date_time AS bid_date_time, extra AS bid_extra),
-               item.* EXCLUDE (id) RENAME (date_time AS auction_date_time, extra AS auction_extra)
-        FROM bid, auction AS item WHERE bid.auction = item.id AND category = 10
-    """,
-    "q21": """
-        SELECT auction, bidder, price, channel,
-               coalesce((place - 1)::VARCHAR, regexp_extract(url, '(?:^|&)channel_id=([^&]*)', 1))
-               AS channel_id
-        FROM (
-            SELECT *, list_position(['apple', 'google', 'facebook', 'baidu'], lower(channel))
-                      AS place
-            FROM bid
-        ) WHERE place IS NOT NULL OR contains('&' || url, '&channel_id=')
-    """,
-    "q22": """
-        SELECT auction, bidder, price, channel, path[4] AS dir1, path[5] AS dir2, path[6] AS dir3
-        FROM (SELECT *, split(url, '/') AS path FROM bid)
-    """,
-    "tumble": """
-        SELECT auction, slot(date_time, 10) AS window_start,
-               count(*) AS bids, max(price) AS max_price
-        FROM bid GROUP BY ALL
-    """,
-}
 
-TABLES = {
-    "person": """id BIGINT, name TEXT, email_address TEXT, credit_card TEXT, city TEXT, state TEXT,
-        date_time TIMESTAMP, extra TEXT""",
-    "auction": """id BIGINT, item_name TEXT, description TEXT, initial_bid BIGINT, reserve BIGINT,
-        date_time TIMESTAMP, expires TIMESTAMP, seller BIGINT, category BIGINT, extra TEXT""",
-    "bid": """auction BIGINT, bidder BIGINT, price BIGINT, channel TEXT, url TEXT,
-        date_time TIMESTAMP, extra TEXT""",
-}
+def _literal(text: object) -> str:
+    return "'" + str(text).replace("'", "''") + "'"
 
 
-def _literal(path: Path) -> str:
-    return "'" + str(path).replace("'", "''") + "'"
+def read_json(files: Iterable[Path], types: Mapping[str, str], lenient: bool = False) -> str:
+    """SQL for files of JSON lines. If it is `lenient`, what cannot be read is null."""
+    paths = ", ".join(map(_literal, files))
+    columns = ", ".join(f"{_literal(name)}: {_literal(kind)}" for name, kind in types.items())
+    return f"read_json([{paths}], format='nd', columns={{{columns}}}, ignore_errors={lenient})"
 
 
-def _connect(data: Path, threads: int) -> duckdb.DuckDBPyConnection:
+def _connect(script: str, threads: int) -> duckdb.DuckDBPyConnection:
     db = duckdb.connect(
         config={
             "threads": threads,
@@ -115,33 +31,44 @@ def _connect(data: Path, threads: int) -> duckdb.DuckDBPyConnection:
         }
     )
     db.execute("SET enable_progress_bar = false")
-    db.execute("CREATE MACRO slot(t, s) AS epoch_ms(epoch_ms(t) - epoch_ms(t) % (1000 * s))")
-    for table, columns in TABLES.items():
-        file = _literal(data / f"{table}.jsonl")
-        types = dict(column.split() for column in columns.split(","))
-        db.execute(f"CREATE VIEW {table} AS FROM read_json({file}, format='nd', columns={types})")
+    db.execute(script)
     return db
 
 
-def compare(query: str, data: Path, output: Path) -> tuple[int, int]:
-    """How many rows the answer has, and how many the finished files in `output` lack or have too
-    many, as DuckDB's types."""
-    db = _connect(data, threads=2)
-    db.execute(f"CREATE TABLE want AS {QUERIES[query]}")
-    rows = len(db.table("want"))
-    files = ", ".join(map(_literal, output.glob("[!.]*")))
-    if not files:
-        return rows, rows
-    types = {name: kind for name, kind, *_ in db.sql("DESCRIBE want").fetchall()}
-    casts = ", ".join(f"{name}::{kind}" for name, kind in types.items())
-    texts = dict.fromkeys(types, "VARCHAR")
-    source = f"read_json([{files}], format = 'nd', columns = {texts})"
-    db.execute(f"CREATE TABLE got AS SELECT {casts} FROM {source}")
-    wrong = db.sql("(FROM want EXCEPT ALL FROM got) UNION ALL (FROM got EXCEPT ALL FROM want)")
-    return rows, len(wrong)
+class Answer:
+    """The rows that a script gives, in any order. Values compare as DuckDB's types."""
+
+    def __init__(self, script: str) -> None:
+        self._script = script
+        with _connect(script, threads=2) as db:
+            self._types = {name: kind for name, kind, *_ in db.sql("DESCRIBE answer").fetchall()}
+            self._digest = _digest(db, "answer")
+        self.rows = self._digest[0]
+
+    def differences(self, output: Path) -> int:
+        """How many rows the finished files in `output` lack or have too many."""
+        files = list(output.glob("[!.]*"))
+        if not files:
+            return self.rows
+        with _connect(self._script, threads=2) as db:
+            db.execute(f"CREATE VIEW got AS FROM {read_json(files, self._types)}")
+            if _digest(db, "got") == self._digest:
+                return 0
+            lost, extra = "FROM answer EXCEPT ALL FROM got", "FROM got EXCEPT ALL FROM answer"
+            return len(db.sql(f"({lost}) UNION ALL ({extra})"))
+
+    def check(self, who: str, output: Path) -> None:
+        if wrong := self.differences(output):
+            sys.exit(f"{who}: {wrong:,} rows differ from DuckDB's {self.rows:,}")
+
+
+def _digest(db: duckdb.DuckDBPyConnection, view: str) -> tuple[int, int]:
+    """The count of rows and the sum of their hashes, which take no memory however many they are."""
+    [(rows, hashes)] = db.sql(f"SELECT count(*), sum(hash(hash({view}))) FROM {view}").fetchall()
+    return rows, hashes
 
 
 if __name__ == "__main__":
-    query, data, output = sys.argv[1:]
-    answer = _literal(Path(output) / "answer.jsonl")
-    _connect(Path(data), threads=1).execute(f"COPY ({QUERIES[query]}) TO {answer} (FORMAT json)")
+    script, folder = sys.argv[1:]
+    file = _literal(Path(folder) / "answer.jsonl")
+    _connect(script, threads=1).execute(f"COPY (FROM answer) TO {file} (FORMAT json)")
