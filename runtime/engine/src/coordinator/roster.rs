@@ -65,12 +65,14 @@ impl Roster {
             let previous = previous.get(name).unwrap_or(&none);
             let hosts: Vec<_> = previous.hosts.iter().map(|(worker, _)| *worker).collect();
             let hosts = deal(region.width, staying.get(&**name)?, &hosts).into_iter();
-            let channels = Vec::from_iter(0..region.width);
+            let (channels, owners) = (Vec::from_iter(0..region.width), &previous.key_group_owners);
+            // It is asked at every event, and key groups move only when the width changes.
+            let is_same_width = previous.hosts.len() == region.width;
             let assignment = RegionAssignment {
                 hosts: hosts
                     .map(|id| (id, self.members[&id].registration.address.clone()))
                     .collect(),
-                key_group_owners: deal(KEY_GROUPS, &channels, &previous.key_group_owners),
+                key_group_owners: if is_same_width { owners.clone() } else { deal(KEY_GROUPS, &channels, owners) },
             };
             Some((name.clone(), assignment))
         };
