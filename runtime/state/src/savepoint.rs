@@ -92,7 +92,7 @@ impl Store {
     }
 
     /// The state of `manifest`, and the groups of its journals.
-    async fn needed_by(&self, manifest: &Manifest) -> Result<HashSet<Path>> {
+    async fn needed_by(&self, manifest: &Manifest) -> Result<BTreeSet<Path>> {
         let journals = layout::journals(&manifest.identity);
         // A listing can miss one new group and find the next. A second has no gap up to where the
         // first ended.
@@ -105,7 +105,7 @@ impl Store {
     }
 
     /// False if another savepoint has taken the name.
-    async fn save(&self, name: &str, manifest: &Manifest, objects: HashSet<Path>) -> Result<bool> {
+    async fn save(&self, name: &str, manifest: &Manifest, objects: BTreeSet<Path>) -> Result<bool> {
         // A name always means the same content, so what an earlier try copied is good.
         let mut spare: HashSet<_> =
             self.names(layout::savepoint(name)).await?.into_iter().collect();

@@ -1,6 +1,6 @@
 //! Feeds [`Control`] its events, and carries its effects out.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -28,7 +28,7 @@ pub struct Driver {
     services: Arc<StoreServices>,
     inputs: UnboundedReceiver<Input>,
     reports: watch::Sender<JobReport>,
-    workers: HashMap<WorkerId, UnboundedSender<Command>>,
+    workers: BTreeMap<WorkerId, UnboundedSender<Command>>,
     /// The last definition that was taken. The controller submits the same one again and again.
     taken: Option<Definition>,
     /// The assignment that has begun, until it has committed.
@@ -67,7 +67,7 @@ impl Driver {
             services,
             inputs,
             reports,
-            workers: HashMap::new(),
+            workers: BTreeMap::new(),
             taken: None,
             uncommitted: None,
             dead_letters: DeadLetters::default(),

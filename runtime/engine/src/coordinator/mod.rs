@@ -78,8 +78,9 @@ impl Coordinator {
         };
         let work = async {
             tokio::select! {
-                outcome = driver.run() => outcome,
+                biased;
                 report = give_up => Ok(report),
+                outcome = driver.run() => outcome,
             }
         };
         Ok((coordinator, work))

@@ -1,6 +1,5 @@
 //! The way from an assignment's tasks to whichever coordinator has them now.
 
-use std::collections::HashMap;
 use std::mem::{Discriminant, discriminant};
 use std::time::Duration;
 
@@ -19,10 +18,10 @@ pub struct Liaison {
     /// Absent from one coordinator's going until the next has adopted the tasks.
     uplink: watch::Sender<Option<Uplink>>,
     /// The last word on each subject, which the next coordinator has to hear again.
-    standing: Mutex<HashMap<Subject, News>>,
+    standing: Mutex<Vec<News>>,
 }
 
-#[derive(PartialEq, Eq, Hash)]
+#[derive(PartialEq)]
 enum Subject {
     Task(TaskId, Discriminant<TaskReport>),
     Hindrance((String, usize)),
@@ -65,7 +64,7 @@ impl Liaison {
 
     pub fn attach(&self, epoch: Epoch, uplink: Uplink) {
         let standing = self.standing.lock();
-        for news in standing.values() {
+        for news in standing.iter() {
             let _ = uplink.reports.send(Report::Running(epoch, news.clone()));
         }
         *self.epoch.lock() = epoch;
@@ -74,7 +73,10 @@ impl Liaison {
 
     pub fn tell(&self, news: News) {
         let mut standing = self.standing.lock();
-        standing.extend(Subject::of(&news).map(|subject| (subject, news.clone())));
+        if let subject @ Some(_) = Subject::of(&news) {
+            standing.retain(|earlier| Subject::of(earlier) != subject);
+            standing.push(news.clone());
+        }
         if let Some(uplink) = &*self.uplink.borrow() {
             let _ = uplink.reports.send(Report::Running(self.epoch(), news));
         }
@@ -96,8 +98,9 @@ impl Liaison {
                 reply
             };
             tokio::select! {
-                reply = attempt => return reply,
+                biased;
                 _ = uplinks.changed() => {}
+                reply = attempt => return reply,
             }
         }
     }
