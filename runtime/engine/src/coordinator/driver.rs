@@ -50,7 +50,10 @@ impl Driver {
         let load = async {
             let Some(manifest) = tenure.load().await? else { return Ok(None) };
             tenure.release_dead_letters(&manifest).await?;
-            if !manifest.completed && manifest.checkpoint > 0 {
+            if manifest.completed {
+                // No commit will follow, to remove what a crash has left of the last.
+                tenure.collect(&manifest).await?;
+            } else if manifest.checkpoint > 0 {
                 tracing::info!("resuming from checkpoint {}", manifest.checkpoint);
             }
             Ok(Some(manifest))
