@@ -40,6 +40,9 @@ pub struct Manifest {
     pub completed: bool,
     /// The assignment that took the checkpoint.
     pub epoch: Epoch,
+    /// Whether that assignment's tasks may go on from here, as no others have been started since.
+    #[serde(default)]
+    pub is_adoptable: bool,
     /// The last value of `restoreFrom` that was applied.
     pub restored_from: Option<String>,
     /// The label of each step's last reset.
@@ -204,6 +207,7 @@ impl Manifest {
             checkpoint: 0,
             completed: false,
             epoch: Epoch::default(),
+            is_adoptable: false,
             restored_from: None,
             resets: BTreeMap::new(),
             snapshot: Snapshot::default(),

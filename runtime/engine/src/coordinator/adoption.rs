@@ -22,13 +22,17 @@ pub enum Prospect {
 pub fn prospect(roster: &Roster, manifest: &Manifest, plan: &Plan) -> Prospect {
     let expected = (manifest.epoch, manifest.checkpoint, stages::outline(plan));
     let fits = |orphan: &Orphan| (orphan.epoch, orphan.checkpoint, orphan.outline) == expected;
-    let is_released = manifest.snapshot == manifest.snapshot.released();
     match roster.orphans().next() {
-        Some((_, any)) if is_released && roster.orphans().all(|(_, orphan)| fits(orphan)) => {
+        Some((_, any)) if invites_adoption(manifest) && roster.orphans().all(|(_, orphan)| fits(orphan)) => {
             renumbered(roster, &any.regions).map_or(Prospect::Incomplete, Prospect::Adoptable)
         }
         _ => Prospect::Hopeless,
     }
+}
+
+/// Whether a coordinator that finds `manifest` would let the tasks that took it go on.
+pub fn invites_adoption(manifest: &Manifest) -> bool {
+    manifest.is_adoptable && manifest.snapshot == manifest.snapshot.released()
 }
 
 /// The orphans' placement under the ids that their workers now have, if all have joined.

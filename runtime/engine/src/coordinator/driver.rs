@@ -193,6 +193,7 @@ impl Driver {
         let services = self.services.clone();
         match effect {
             Effect::Store(manifest) => self.store(manifest).await?,
+            Effect::Disown(manifest) => services.tenure.commit(manifest).await?,
             Effect::Collect(manifest) => services.tenure.collect(manifest).await?,
             Effect::Savepoint(name, manifest) => {
                 self.savepoints.take(&services.tenure, name, manifest).await?;

@@ -252,6 +252,7 @@ impl Run {
         manifest.definition.clone_from(&self.job.definition);
         manifest.snapshot = snapshot;
         manifest.checkpoint += 1;
+        manifest.is_adoptable = matches!(self.ending, None | Some(Ending::Parted));
         if !is_idle {
             effects.push(Effect::Store(manifest.clone()));
         }

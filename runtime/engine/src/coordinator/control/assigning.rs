@@ -13,7 +13,7 @@ use millrace_dataflow::Epoch;
 use millrace_state::{Manifest, Snapshot};
 
 use super::{Control, Effect};
-use crate::coordinator::adoption::{Prospect, prospect, renumbered};
+use crate::coordinator::adoption::{Prospect, invites_adoption, prospect, renumbered};
 use crate::coordinator::compatibility::{carry_over, check, check_staged, due_resets};
 use crate::coordinator::roster::{hosts, is_full_width};
 use crate::coordinator::run::{Ending, Run, Wish};
@@ -238,10 +238,20 @@ impl Control {
         for notice in Vec::from_iter(reset) {
             self.notify(notice);
         }
+        self.disown();
         self.begin(
             Run::new(self.epoch, job, placement, snapshot, now),
             Command::Assign(assignment),
         );
+    }
+
+    /// Earlier tasks may run on unheard. New ones will discard the files that those are writing, so
+    /// from then on no coordinator may adopt them.
+    fn disown(&mut self) {
+        if let Some(manifest) = self.manifest.as_mut().filter(|it| invites_adoption(it)) {
+            manifest.is_adoptable = false;
+            self.effects.push(Effect::Disown(manifest.clone()));
+        }
     }
 
     fn begin(&mut self, run: Run, command: Command) {

@@ -55,6 +55,8 @@ pub enum Event {
 pub enum Effect {
     /// Commit this manifest, and release its dead letters.
     Store(Manifest),
+    /// Commit this manifest, which differs from the last in that its tasks may not be adopted.
+    Disown(Manifest),
     /// Remove the data that this manifest, the last, does not need.
     Collect(Manifest),
     /// Keep this manifest, the last, as a savepoint of this name.

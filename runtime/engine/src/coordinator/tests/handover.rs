@@ -91,6 +91,19 @@ fn workers_whose_output_may_not_be_out_are_not_adopted() {
 }
 
 #[test]
+fn a_worker_that_was_replaced_unawares_is_not_adopted() {
+    let mut rig = Rig::running(1);
+    let orphan = rig.successor(1).1(0);
+    rig.observe(Event::Left(0));
+    rig.join(1);
+    assert_eq!(rig.after(1), "stop, assign [1] from 1, barrier 2");
+
+    let (mut next, _) = rig.successor(2);
+    next.join_with(5, orphan);
+    assert_eq!(next.decide(), "assign [5] from 1, barrier 2");
+}
+
+#[test]
 fn a_job_whose_pods_all_go_stops_at_a_last_checkpoint() {
     let mut rig = Rig::running(1);
     rig.observe(Event::ShutdownAsked(Workers::MayStay));

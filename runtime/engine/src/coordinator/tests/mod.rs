@@ -216,6 +216,10 @@ impl Rig {
                 stored if stored.completed => "store completed".to_owned(),
                 stored => format!("store {}{}", stored.checkpoint, staged(&stored.snapshot)),
             },
+            Effect::Disown(manifest) => {
+                self.stored = Some(manifest);
+                return None;
+            }
             Effect::Savepoint(name, manifest) => {
                 let words =
                     format!("save {}{} as {name}", manifest.checkpoint, staged(&manifest.snapshot));
