@@ -216,9 +216,11 @@ impl Control {
         }
     }
 
-    /// A job that takes no checkpoints is saved as it last was.
+    /// A job that takes no checkpoints is saved as it last was, but never with output staged: a
+    /// restore before its release would lose it.
     fn take_savepoint_if_due(&mut self) {
-        let Some(manifest) = self.manifest.as_ref().filter(|it| it.checkpoint > 0) else { return };
+        let can_be_saved = |it: &&Manifest| it.checkpoint > 0 && self.unreleased_sink().is_none();
+        let Some(manifest) = self.manifest.as_ref().filter(can_be_saved) else { return };
         let is_moving = self.run.as_ref().is_some_and(|run| run.remarks.hindrance().is_none());
         let due =
             self.savepoint.take_if(|(_, awaited)| !is_moving || manifest.checkpoint >= *awaited);
@@ -226,6 +228,12 @@ impl Control {
             let snapshot = manifest.snapshot.released();
             Effect::Savepoint(name, Manifest { snapshot, ..manifest.clone() })
         }));
+    }
+
+    /// A sink whose output of the last checkpoint may not be out.
+    fn unreleased_sink(&self) -> Option<&String> {
+        let mut steps = self.manifest.as_ref()?.snapshot.steps.iter();
+        steps.find(|(_, step)| !step.staged.is_empty()).map(|(name, _)| name)
     }
 
     fn dismiss_drained(&mut self) {

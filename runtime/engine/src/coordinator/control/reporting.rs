@@ -17,6 +17,7 @@ impl Control {
         let proven = self.run.as_ref().filter(|run| run.is_proven);
         let staying = self.roster.staying().into_iter();
         let steps = manifest.iter().flat_map(|manifest| &manifest.snapshot.steps);
+        let passing = self.run.iter().flat_map(Run::notices).chain(self.savepoint_delay(&activity));
         JobReport {
             generation: self.generation(&activity),
             activity,
@@ -30,7 +31,7 @@ impl Control {
             workers: staying.map(|(region, workers)| (region.to_owned(), workers.len())).collect(),
             counts: steps.map(|(name, step)| (name.clone(), step.counts)).collect(),
             dead_letters: self.dead_letters.rows,
-            notices: self.run.iter().flat_map(Run::notices).chain(self.notices.clone()).collect(),
+            notices: passing.chain(self.notices.clone()).collect(),
             ..JobReport::default()
         }
     }
@@ -40,6 +41,13 @@ impl Control {
         self.notices.retain(|earlier| *earlier != notice);
         self.notices.push(notice);
         self.notices.drain(..self.notices.len().saturating_sub(MAX_NOTICES));
+    }
+
+    /// In a job that runs, the wait is too short to mention.
+    fn savepoint_delay(&self, activity: &Activity) -> Option<String> {
+        let (name, _) = self.savepoint.as_ref().filter(|_| *activity != Activity::Running)?;
+        let sink = self.unreleased_sink()?;
+        Some(format!("the savepoint `{name}` waits until the sink `{sink}` has written its output"))
     }
 
     fn activity(&self) -> Activity {

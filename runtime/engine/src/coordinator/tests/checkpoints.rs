@@ -107,7 +107,9 @@ fn a_savepoint_holds_all_that_was_read_when_it_was_asked_for() {
     rig.save_all(false);
     assert_eq!(rig.decide(), "release(2), barrier 3");
     rig.save_all(true);
-    assert_eq!(rig.decide(), "store 3 staged, release(3), save 3 as now");
+    assert_eq!(rig.decide(), "store 3 staged, release(3)");
+    rig.hear(0, TaskReport::Released(None));
+    assert_eq!(rig.decide(), "store 3, save 3 as now");
 }
 
 #[test]
