@@ -21,6 +21,8 @@ mod job;
 mod local;
 mod net;
 mod protocol;
+#[cfg(test)]
+mod simulation;
 mod stages;
 mod upstream;
 mod worker;

@@ -23,7 +23,9 @@ pub fn prospect(roster: &Roster, manifest: &Manifest, plan: &Plan) -> Prospect {
     let expected = (manifest.epoch, manifest.checkpoint, stages::outline(plan));
     let fits = |orphan: &Orphan| (orphan.epoch, orphan.checkpoint, orphan.outline) == expected;
     match roster.orphans().next() {
-        Some((_, any)) if invites_adoption(manifest) && roster.orphans().all(|(_, orphan)| fits(orphan)) => {
+        Some((_, any))
+            if invites_adoption(manifest) && roster.orphans().all(|(_, orphan)| fits(orphan)) =>
+        {
             renumbered(roster, &any.regions).map_or(Prospect::Incomplete, Prospect::Adoptable)
         }
         _ => Prospect::Hopeless,

@@ -72,7 +72,11 @@ impl Roster {
                 hosts: hosts
                     .map(|id| (id, self.members[&id].registration.address.clone()))
                     .collect(),
-                key_group_owners: if is_same_width { owners.clone() } else { deal(KEY_GROUPS, &channels, owners) },
+                key_group_owners: if is_same_width {
+                    owners.clone()
+                } else {
+                    deal(KEY_GROUPS, &channels, owners)
+                },
             };
             Some((name.clone(), assignment))
         };

@@ -59,6 +59,13 @@ impl Signals {
     pub fn barrier_after(&self, checkpoint: u64) -> Option<&Barrier> {
         self.barrier.as_ref().filter(|barrier| barrier.checkpoint > checkpoint)
     }
+
+    /// Describes the tasks that have heard this much to the next coordinator.
+    pub fn orphan(&self, assignment: &Assignment, epoch: Epoch, worker: WorkerId) -> Orphan {
+        let Assignment { checkpoint, regions, outline, .. } = assignment;
+        let checkpoint = self.barrier.as_ref().map_or(*checkpoint, |barrier| barrier.checkpoint);
+        Orphan { epoch, checkpoint, worker, regions: regions.clone(), outline: *outline }
+    }
 }
 
 impl Execution {
@@ -84,15 +91,7 @@ impl Execution {
     }
 
     pub fn as_orphan(&self) -> Orphan {
-        let Assignment { checkpoint, regions, outline, .. } = &*self.assignment;
-        let barrier = self.signals.borrow().barrier.as_ref().map(|barrier| barrier.checkpoint);
-        Orphan {
-            epoch: self.liaison.epoch(),
-            checkpoint: barrier.unwrap_or(*checkpoint),
-            worker: self.worker,
-            regions: regions.clone(),
-            outline: *outline,
-        }
+        self.signals.borrow().orphan(&self.assignment, self.liaison.epoch(), self.worker)
     }
 
     pub fn signal(&self, change: impl FnOnce(&mut Signals)) {

@@ -17,6 +17,8 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::task::TaskTracker;
 
 pub use self::duties::{Duties, Parting};
+#[cfg(test)]
+pub use self::{execution::Signals, liaison::Liaison};
 use crate::exchange::Switchboard;
 use crate::net::{Peers, Token};
 use crate::protocol::{Assignment, Report, Services};
