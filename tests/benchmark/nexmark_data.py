@@ -13,7 +13,8 @@ from support.program import BINARY
 GENERATOR = os.environ.get("NEXMARK_GENERATOR", BINARY.parent / "examples/nexmark-events")
 SOURCES = Path(__file__), Path(__file__).with_name("nexmark_events.rs")
 PARTS = 4
-HOT_AUCTION = 1000
+HOT_AUCTION = 1
+"""No bid has it otherwise."""
 
 
 def generated(events: int, per_second: int) -> Path:
