@@ -75,6 +75,9 @@ impl Versions {
     pub fn take(&mut self, job: Job) -> bool {
         let is_new = self.newest.as_ref().is_none_or(|old| old.definition != job.definition);
         if is_new {
+            if let Some(proven) = self.proven.as_mut().filter(|proven| proven.is_like(&job)) {
+                proven.clone_from(&job);
+            }
             (self.newest, self.setback) = (Some(job), None);
         }
         is_new

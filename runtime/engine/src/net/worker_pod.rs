@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::Stream;
+use futures::future::OptionFuture;
 use millrace_dataflow::Planner;
-use millrace_state::{Location, Store};
+use millrace_state::{Location, Store, StoreError};
 use tokio::sync::watch;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
@@ -24,6 +25,8 @@ const HANDOVER_PATIENCE: Duration = Duration::from_secs(25);
 /// How long tasks run on without a coordinator. If it is this worker that is cut off, others have
 /// its channels by then, and with `atLeastOnce` all that it sends is a repeat.
 const ORPHAN_PATIENCE: Duration = Duration::from_secs(60);
+
+const STORE_PATIENCE: Duration = Duration::from_secs(10);
 
 const REDIAL_AFTER: Duration = Duration::from_millis(200);
 
@@ -78,7 +81,7 @@ async fn attend(
     draining: &CancellationToken,
 ) -> anyhow::Result<()> {
     let WorkerSettings { coordinator, region, name, token, state, .. } = settings;
-    let store = state.as_ref().map(Store::open).transpose()?;
+    let store = OptionFuture::from(state.as_ref().map(reach)).await.transpose()?;
     let (mut duties, mut orphaned) = (Duties::new(worker.clone()), Instant::now());
     let mut last_failure = String::new();
     while !draining.is_cancelled() || duties.orphan().is_some() {
@@ -107,6 +110,19 @@ async fn attend(
         sleep(REDIAL_AFTER).await;
     }
     Ok(())
+}
+
+/// A pod whose settings for the store are wrong must fail before it replaces one that works.
+async fn reach(location: &Location) -> Result<Store, StoreError> {
+    let (store, since) = (Store::open(location)?, Instant::now());
+    loop {
+        match store.holder().await {
+            Err(error) if error.may_pass() && since.elapsed() < STORE_PATIENCE => {
+                sleep(REDIAL_AFTER).await
+            }
+            outcome => return outcome.map(|_| store),
+        }
+    }
 }
 
 async fn hold(

@@ -60,6 +60,7 @@ fn a_coordinator_leaves_its_workers_running_and_the_next_adopts_them() {
     assert_eq!(rig.decide(), "store 2, release(2), exit");
 
     let (mut next, orphan) = rig.successor(2);
+    next.submit(2, 2, "a");
     next.join_with(5, orphan(1));
     next.join(6);
     assert_eq!(next.decide(), "");
@@ -67,7 +68,10 @@ fn a_coordinator_leaves_its_workers_running_and_the_next_adopts_them() {
     assert_eq!(next.decide(), "adopt {5, 7}, barrier 3");
     next.save_all(false);
     assert_eq!(next.decide(), "store 3, release(3)");
-    assert!(next.control.report().full_width);
+    assert_eq!(
+        (next.control.report().generation, next.control.report().full_width),
+        (Some(2), true)
+    );
 }
 
 #[test]
