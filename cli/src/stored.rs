@@ -23,12 +23,6 @@ pub async fn print_dead_letters(state: &Location, clear: bool) -> anyhow::Result
 pub async fn take_savepoint(state: &Location, name: &str) -> anyhow::Result<()> {
     let manifest = find(state).await?.save_newest(name).await?;
     eprintln!("saved checkpoint {}", manifest.checkpoint);
-    if manifest.snapshot != manifest.snapshot.released() {
-        eprintln!(
-            "its last output may not be out yet; if the job is not running, run it again before \
-             you restore it"
-        );
-    }
     Ok(writeln!(stdout(), "{name}")?)
 }
 

@@ -15,6 +15,7 @@ pub fn order(job: &Job, observed: &Observed) -> Order {
         definition: job.definition().filter(|_| !suspend && !awaits_pods(job, observed)),
         suspend,
         has_run: job.memory.has_run(),
+        restored_from: job.stored.status().restored_from,
         savepoint: savepoint(job).map(String::from),
     }
 }

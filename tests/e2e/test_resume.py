@@ -155,3 +155,44 @@ def test_a_source_that_has_ended_stays_ended(millrace: Millrace) -> None:
     (millrace.folder / "first.txt").rename(millrace.folder / "second.txt")
     assert "lines: 2 rows" in millrace.run(job.replace("every: 1h", "count: 1")).stderr
     assert [row["n"] for row in millrace.written("out")] == [2]
+
+
+LOOKUP = """
+    checkpoint: {interval: 30ms, reset: {RESETS}}
+    steps:
+      - {name: names, source: {values: [{k: 0, a: first, b: second}]}}
+      - {name: ticks, source: {generate: {every: 20ms, select: 0 as k}}}
+      - name: named
+        from: [ticks, names]
+        join: {match: ticks.k = names.k, table: {}, select: COLUMN}
+      - {name: out, sink: {print: {}}}
+"""
+
+
+def test_a_lookup_is_not_reset_without_its_table(millrace: Millrace) -> None:
+    def job(column: str, resets: str) -> str:
+        return LOOKUP.replace("COLUMN", column).replace("RESETS", resets)
+
+    running = millrace.start(job("a", ""))
+    running.wait_until("a row", lambda: "first" in running.stdout)
+    running.interrupt()
+    assert "reset `names` too" in millrace.run(job("b", "named: 1"), status=2).stderr
+    edited = millrace.start(job("b", "named: 1, names: 1"))
+    edited.wait_until("a row", lambda: "second" in edited.stdout)
+
+
+def test_timers_give_nothing_after_the_last_checkpoint(millrace: Millrace) -> None:
+    job = """
+        steps:
+          - {name: numbers, source: {generate: {count: 1500}}}
+          - {name: slowly, throttle: 1000/s}
+          - {name: out, sink: {print: {}}}
+    """
+    rows = []
+    for _ in range(3):
+        running = millrace.start(job)
+        running.await_running()
+        running.wait_until("a row", lambda running=running: running.stdout)
+        rows += running.interrupt().rows
+    rows += millrace.run(job).rows
+    assert [row["seq"] for row in rows] == list(range(1500))

@@ -324,6 +324,16 @@ def test_damage_stops_the_job_until_it_is_restored(
     assert_sums(millrace, count)
 
 
+def test_damage_does_not_bring_back_a_restore_that_was_applied(millrace: Millrace) -> None:
+    advance(millrace, millrace.start(SUMS)).interrupt(3)
+    Storage(millrace, ".millrace").savepoint("good")
+    advance(millrace, millrace.start(restoring("good"))).interrupt(3)
+    for manifest in millrace.folder.glob(".millrace/job/manifests/*"):
+        manifest.write_text("other")
+    assert "is corrupt" in millrace.run(restoring("good"), status=1).stderr
+    millrace.start(restoring("job/good")).await_log("restored from")
+
+
 def subscriber(mosquitto: Mosquitto) -> str:
     return f"""
         checkpoint: {{interval: 30ms}}

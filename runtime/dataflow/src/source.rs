@@ -30,6 +30,12 @@ pub trait Source: Send + Sync {
     /// The names of all partitions, in a stable order. Positions are filed under them.
     fn partitions(&self) -> Result<Vec<String>>;
 
+    /// Fails if it is out of reach. It takes nothing away, so an edit can be tried while the version
+    /// before it runs.
+    fn probe(&self) -> Result<()> {
+        self.partitions().map(drop)
+    }
+
     /// Starts reading the partitions, at least one, that the engine has dealt to a channel.
     fn open(&self, context: &Context, partitions: &[Partition]) -> Result<Box<dyn Reader>>;
 }

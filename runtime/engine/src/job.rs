@@ -16,6 +16,8 @@ pub struct Order {
     pub suspend: bool,
     /// Whether this instance has been seen to take a checkpoint, so that an empty store is a loss.
     pub has_run: bool,
+    /// The last value of `restoreFrom` that it has been seen to apply.
+    pub restored_from: Option<String>,
     /// A savepoint to take, unless one of this name exists.
     pub savepoint: Option<String>,
 }

@@ -37,6 +37,8 @@ pub struct Orphan {
     pub epoch: Epoch,
     /// The last barrier that they were told of.
     pub checkpoint: u64,
+    /// Whether that barrier had no source wait for a lookup.
+    pub has_lookups_loaded: bool,
     /// The worker's id in `regions`.
     pub worker: WorkerId,
     pub regions: Placement,
@@ -114,6 +116,8 @@ pub struct Barrier {
     pub checkpoint: u64,
     /// Whether sources read on behind it. They do not if the assignment ends, or the job pauses.
     pub keep_reading: bool,
+    /// Whether the assignment ends with it, so that whatever came after would come again.
+    pub is_last: bool,
     /// The sources that still wait behind it, as a lookup that they feed is not loaded yet.
     pub waiting: BTreeSet<NodeId>,
 }

@@ -87,7 +87,9 @@ fn settings() -> Result<AmazonS3Builder> {
 }
 
 fn misconfigured(cause: impl fmt::Display) -> StoreError {
-    StoreError::Unusable(format!("the AWS_* variables are wrong: {cause}"))
+    StoreError::Unusable(format!(
+        "{cause}; check the AWS_* variables, and that the system has CA certificates"
+    ))
 }
 
 impl FromStr for Location {

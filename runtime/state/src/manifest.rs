@@ -73,7 +73,7 @@ pub struct StepState {
     pub partitions: BTreeMap<String, PartitionState>,
     /// An operator's keyed state, one entry for each channel that had any.
     pub segments: Vec<StoredSegments>,
-    /// The most channels that a sink has ever had, all of which a recovery must fence.
+    /// The channels of a sink that may have left a transaction open, which a recovery must fence.
     pub writers: usize,
     /// A sink's output that may not have been released yet, by channel.
     pub staged: BTreeMap<usize, Staged>,
@@ -169,6 +169,11 @@ impl Snapshot {
         let mut steps = self.steps.clone();
         steps.values_mut().for_each(|step| step.staged.clear());
         Self { steps, dead_letters: Vec::new() }
+    }
+
+    /// A sink whose staged output may not be out.
+    pub fn unreleased_sink(&self) -> Option<&String> {
+        self.steps.iter().find(|(_, step)| !step.staged.is_empty()).map(|(name, _)| name)
     }
 
     /// Whether nothing but time has passed since `earlier`, so that storing it would add nothing.

@@ -3,6 +3,7 @@
 //! One counts from the moment that its manifest exists, which is written last and removed first.
 
 use std::collections::{BTreeSet, HashSet};
+use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use millrace_dataflow::SavepointReference;
@@ -18,6 +19,7 @@ const COPIES_AT_ONCE: usize = 16;
 /// How often a running job may commit just as its checkpoint is being copied. Each try copies only
 /// what the earlier ones have not.
 const TRIES: usize = 100;
+const RELEASE_POLL: Duration = Duration::from_millis(30);
 
 impl Store {
     /// The names of the savepoints, oldest first.
@@ -40,7 +42,7 @@ impl Store {
 
     /// Saves the newest checkpoint without disturbing a job that runs, and gives its manifest.
     ///
-    /// Output that it has staged is left out: that is for the job itself to release.
+    /// It waits for one whose output is out, since a restore would not write that.
     pub async fn save_newest(&self, name: &str) -> Result<Manifest> {
         let taken = || StoreError::Savepoint(format!("the savepoint `{name}` exists already"));
         if self.has_savepoint(name).await? {
@@ -52,6 +54,10 @@ impl Store {
             })?;
             let attempt = async {
                 let manifest = Manifest::decode(newest.as_ref(), &self.get(&newest).await?)?;
+                if manifest.snapshot.unreleased_sink().is_some() {
+                    tokio::time::sleep(RELEASE_POLL).await;
+                    return Ok(None);
+                }
                 let objects = self.needed_by(&manifest).await?;
                 // A later commit may have truncated a journal before it was listed.
                 if self.newest_manifest().await?.as_ref() != Some(&newest) {
@@ -69,7 +75,9 @@ impl Store {
             }
         }
         Err(StoreError::Savepoint(
-            "the job commits faster than its checkpoint is copied; stop it, and try again".into(),
+            "no checkpoint could be copied with its output written; run the job if it was killed, \
+             stop it with Ctrl-C, and try again"
+                .into(),
         ))
     }
 

@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 
 use millrace_dataflow::Epoch;
-use object_store::PutPayload;
 use object_store::path::Path;
 use parking_lot::Mutex;
 
@@ -39,6 +38,8 @@ struct Ledger {
     live: HashSet<Path>,
     /// That of this term's last commit.
     epoch: Option<Epoch>,
+    /// What this term has written to the object that marks the store as started.
+    mark: Option<String>,
 }
 
 impl Ledger {
@@ -71,6 +72,15 @@ impl Tenure {
         loaded
     }
 
+    /// The last value of `restoreFrom` that was applied, which is known even without a manifest.
+    pub async fn last_restore(&self) -> Result<Option<String>> {
+        match self.store.get(&layout::started()).await {
+            Ok(mark) => Ok((!mark.is_empty()).then(|| String::from_utf8_lossy(&mark).into_owned())),
+            Err(StoreError::Damaged { .. }) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
     async fn load_unconfirmed(&self) -> Result<Option<Manifest>> {
         let has_started = self.store.names(TERMS).await?.contains(&layout::started());
         let Some(newest) = self.store.newest_manifest().await? else {
@@ -98,12 +108,14 @@ impl Tenure {
         written?;
         let mut needed = manifest.files();
         needed.insert(object);
-        let (is_first, is_sweep_due) = {
+        let restored_from = manifest.restored_from.clone().unwrap_or_default();
+        let (is_marked, is_sweep_due) = {
             let ledger = self.ledger.lock();
-            (ledger.epoch.is_none(), ledger.is_sweep_due(manifest))
+            (ledger.mark.as_ref() == Some(&restored_from), ledger.is_sweep_due(manifest))
         };
-        if is_first {
-            self.store.put(&layout::started(), PutPayload::new()).await?;
+        if !is_marked {
+            self.store.put(&layout::started(), restored_from.clone().into()).await?;
+            self.ledger.lock().mark = Some(restored_from);
         }
         if is_sweep_due {
             self.sweep(&needed).await?;

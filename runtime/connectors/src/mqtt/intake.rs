@@ -24,7 +24,7 @@ const WAITING_BYTES: usize = 32 << 20;
 const OVERHEAD_BYTES: usize = 256;
 
 pub(super) struct MqttIntake {
-    broker: Broker,
+    pub broker: Broker,
     subscriptions: Subscriptions,
     contact: Mutex<Contact>,
 }

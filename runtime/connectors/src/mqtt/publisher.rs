@@ -49,6 +49,11 @@ impl Publisher {
         Ok(publisher)
     }
 
+    /// Fails unless the broker lets a client in. It disturbs no other connection.
+    pub fn probe(broker: &Broker) -> Result<()> {
+        Self::connect(broker, format!("millrace-probe-{:016x}", fastrand::u64(..))).map(drop)
+    }
+
     /// The broker's limit, if it has stated one.
     pub fn max_packet_bytes(&self) -> Option<u32> {
         self.offer.as_ref()?.max_packet_bytes

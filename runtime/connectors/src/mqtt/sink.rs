@@ -78,8 +78,7 @@ impl Sink for MqttSink {
     }
 
     fn probe(&self) -> Result<()> {
-        let client_id = format!("millrace-probe-{:016x}", fastrand::u64(..));
-        Publisher::connect(&self.broker, client_id).map(drop)
+        Publisher::probe(&self.broker)
     }
 
     fn committer(&self, context: &Context, writer: usize) -> Result<Box<dyn Committer>> {

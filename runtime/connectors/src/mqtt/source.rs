@@ -14,6 +14,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::broker::{Broker, MqttAccess};
 use super::entry::Envelope;
 use super::intake::MqttIntake;
+use super::publisher::Publisher;
 use super::subscriptions::Subscriptions;
 use crate::rows::{payloads, refuse};
 use crate::{Metadata, RowShape, SettingError, format_fault, position};
@@ -53,6 +54,10 @@ impl Source for MqttSource {
 
     fn partitions(&self) -> Result<Vec<String>> {
         Ok(vec!["mqtt".to_owned()])
+    }
+
+    fn probe(&self) -> Result<()> {
+        Publisher::probe(&self.intake.broker)
     }
 
     fn open(&self, context: &Context, partitions: &[Partition]) -> Result<Box<dyn Reader>> {

@@ -2,8 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use millrace_dataflow::{Plan, Work};
+use millrace_dataflow::{Feed, Plan, Work};
 use millrace_state::{Manifest, Snapshot, StepState};
+
+use super::intakes::intakes_of;
+use crate::upstream;
 
 /// Says why `plan` must not follow `manifest`, if it would discard or misread any state unasked.
 ///
@@ -25,6 +28,26 @@ pub fn check(plan: &Plan, manifest: &Manifest) -> Result<(), String> {
             "the step `{name}` {reason} ({held}); undo the change, or {}",
             how_to_reset(name)
         ));
+    }
+    check_lookups(plan, manifest)
+}
+
+/// A lookup that starts empty would stay so, if what fills it has been read already.
+fn check_lookups(plan: &Plan, manifest: &Manifest) -> Result<(), String> {
+    let goes_on = |step: &String| {
+        kept_steps(plan, manifest).any(|(name, it)| name == step && it.signature.is_some())
+    };
+    for lookup in plan.nodes.iter().filter(|node| !goes_on(&node.step)) {
+        let tables = lookup.inputs.iter().filter(|input| input.feed != Feed::Stream);
+        let mut sources =
+            tables.flat_map(|it| upstream::sources(plan, it)).map(|id| &plan.nodes[id].step);
+        if let Some(source) = sources.find(|step| goes_on(step) && !is_journaled(plan, step)) {
+            return Err(format!(
+                "the step `{}` starts empty, and would miss all that `{source}` has read; reset \
+                 `{source}` too, with `checkpoint.reset`, or give the step a source of its own",
+                lookup.step
+            ));
+        }
     }
     Ok(())
 }
@@ -94,8 +117,7 @@ fn kept_steps<'a>(
 }
 
 fn is_journaled(plan: &Plan, step: &str) -> bool {
-    let mut nodes = plan.nodes.iter().filter(|node| node.step == step);
-    nodes.any(|node| matches!(&node.work, Work::Source(it) if it.source.intake().is_some()))
+    intakes_of(plan).any(|(journaled, _)| journaled == step)
 }
 
 fn how_to_reset(step: &str) -> String {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use millrace_dataflow::{Epoch, Planner};
+use millrace_dataflow::{Epoch, Plan, Planner};
 use millrace_state::{DeadLetters, Definition, Manifest, StoreError};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 use tokio::sync::{oneshot, watch};
@@ -31,8 +31,10 @@ pub struct Driver {
     workers: BTreeMap<WorkerId, UnboundedSender<Command>>,
     /// The last definition that was taken. The controller submits the same one again and again.
     taken: Option<Definition>,
+    /// The last value of `restoreFrom` in a store whose manifest cannot be read.
+    restored_before_damage: Option<String>,
     /// The assignment that has begun, until it has committed.
-    uncommitted: Option<Epoch>,
+    uncommitted: Option<(Epoch, Arc<Plan>)>,
     dead_letters: DeadLetters,
     savepoints: Savepoints,
     next_review: Instant,
@@ -63,6 +65,8 @@ impl Driver {
             Err(damage @ StoreError::Damaged { .. }) => Err(damage.to_string()),
             Err(error) => return Err(error),
         };
+        let restored_before_damage =
+            if found.is_err() { tenure.last_restore().await? } else { None };
         let stored = found.iter().flatten().map(|manifest| manifest.definition.clone()).next();
         let mut driver = Self {
             control: Control::new(tenure.term(), found),
@@ -72,6 +76,7 @@ impl Driver {
             reports,
             workers: BTreeMap::new(),
             taken: None,
+            restored_before_damage,
             uncommitted: None,
             dead_letters: DeadLetters::default(),
             savepoints: Savepoints::default(),
@@ -80,7 +85,7 @@ impl Driver {
         driver.recount_dead_letters().await?;
         driver.savepoints.list(&tenure).await?;
         if let Some(definition) = stored {
-            driver.submit(definition, false).await;
+            driver.submit(definition, false, None).await;
         }
         Ok(driver)
     }
@@ -142,17 +147,22 @@ impl Driver {
     }
 
     async fn obey(&mut self, order: Order) {
-        let Order { definition, suspend, has_run, savepoint } = order;
+        let Order { definition, suspend, has_run, restored_from, savepoint } = order;
         self.observe(Event::Ordered { suspend });
         if let Some(definition) = definition {
-            self.submit(definition, has_run).await;
+            self.submit(definition, has_run, restored_from).await;
         }
         if let Some(name) = self.savepoints.order(savepoint) {
             self.observe(Event::SavepointAsked(name));
         }
     }
 
-    async fn submit(&mut self, definition: Definition, has_run: bool) {
+    async fn submit(
+        &mut self,
+        definition: Definition,
+        has_run: bool,
+        restored_from: Option<String>,
+    ) {
         let is_known = self.taken.as_ref().is_some_and(|taken| {
             *taken == definition
                 || (taken.instance == definition.instance
@@ -167,9 +177,16 @@ impl Driver {
             let found = self.services.tenure.store().savepoint(reference).await;
             savepoint = Some(found.map(|it| it.manifest).map_err(|error| error.to_string()));
         }
+        let restored_from = self.restored_before_damage.clone().or(restored_from);
         let incarnation = uuid::Uuid::new_v4().simple().to_string()[20..].to_owned();
-        let candidate =
-            Candidate { definition: definition.clone(), plan, savepoint, incarnation, has_run };
+        let candidate = Candidate {
+            definition: definition.clone(),
+            plan,
+            savepoint,
+            incarnation,
+            has_run,
+            restored_from,
+        };
         self.observe(Event::Submitted(Box::new(candidate)));
         self.taken = self.control.report().refusal.is_none().then_some(definition);
     }
@@ -206,8 +223,8 @@ impl Driver {
             Effect::Begin(epoch, job, plan) => {
                 tracing::debug!("starting assignment {epoch}");
                 services.begin(*epoch);
-                services.intakes.follow(plan, job, &services.tenure).await?;
-                self.uncommitted = Some(*epoch);
+                services.intakes.add(plan, job, &services.tenure).await?;
+                self.uncommitted = Some((*epoch, plan.clone()));
             }
             Effect::Tell(workers, command) => {
                 for commands in workers.iter().filter_map(|worker| self.workers.get(worker)) {
@@ -224,8 +241,8 @@ impl Driver {
     async fn store(&mut self, manifest: &Manifest) -> Result<(), StoreError> {
         let StoreServices { tenure, intakes, .. } = &*self.services;
         tenure.commit(manifest).await?;
-        if self.uncommitted == Some(manifest.epoch) {
-            intakes.forget_others(&manifest.identity, tenure).await?;
+        if let Some((_, plan)) = self.uncommitted.as_ref().filter(|(it, _)| *it == manifest.epoch) {
+            intakes.follow(plan, &manifest.identity, tenure).await?;
             self.uncommitted = None;
         }
         intakes.truncate(manifest).await?;
@@ -241,7 +258,10 @@ impl Driver {
                 self.services.tenure.commit(&manifest).await?;
                 Ok(Box::new(manifest))
             }
-            Err(error) if error.is_lasting() => Err(error.to_string()),
+            // Only the job's own next commit frees the room that the copy has taken.
+            Err(error) if error.is_lasting() || matches!(error, StoreError::Full) => {
+                Err(error.to_string())
+            }
             Err(error) => return Err(error),
         };
         self.observe(Event::Restored(outcome));

@@ -21,12 +21,13 @@ const MAX_JOURNAL_BYTES: u64 = 256 << 20;
 
 /// The journaled sources of the running plan, by step.
 #[derive(Default)]
-pub struct Intakes(Mutex<BTreeMap<String, Arc<Running>>>);
+pub struct Intakes(Mutex<BTreeMap<String, Running>>);
 
 struct Running {
     /// An intake is left running through a rescale or an edit elsewhere in the job, as its broker
     /// would repeat whatever was unacknowledged at a reconnect.
-    unchanged_while: (Identity, u64),
+    fingerprint: u64,
+    job: Identity,
     journal: Arc<Journaled>,
     _task: AbortOnDropHandle<()>,
 }
@@ -40,44 +41,46 @@ struct Journaled {
 }
 
 impl Intakes {
-    /// Runs exactly the intakes of `plan`.
-    pub async fn follow(
+    /// Starts the intakes of `plan` whose steps have none. The others stay as they are for now: if
+    /// the plan does not work, the version before it will want all of its own messages.
+    pub async fn add(
         &self,
         plan: &Plan,
         job: &Identity,
         tenure: &Arc<Tenure>,
     ) -> Result<(), StoreError> {
-        let mut next = BTreeMap::new();
-        for node in &plan.nodes {
-            let Work::Source(reading) = &node.work else { continue };
-            let Some(intake) = reading.source.intake() else { continue };
-            let unchanged_while = (job.clone(), intake.fingerprint());
-            let previous = self.0.lock().remove(&node.step);
-            let running = match previous.filter(|old| old.unchanged_while == unchanged_while) {
-                Some(unchanged) => unchanged,
-                None => {
-                    let log = JournalLog::open(tenure.clone(), job, &node.step).await?;
-                    let journal = Arc::new(Journaled {
-                        log,
-                        activity: Mutex::default(),
-                        notice: Mutex::default(),
-                    });
-                    let receiving =
-                        receive(intake, job.clone(), node.step.clone(), journal.clone());
-                    let _task = AbortOnDropHandle::new(tokio::spawn(receiving));
-                    Arc::new(Running { unchanged_while, journal, _task })
-                }
-            };
-            next.insert(node.step.clone(), running);
+        self.0.lock().retain(|_, running| running.job == *job);
+        for (step, intake) in intakes_of(plan) {
+            if self.journal(step).is_none() {
+                let log = JournalLog::open(tenure.clone(), job, step).await?;
+                let journal =
+                    Journaled { log, activity: Mutex::default(), notice: Mutex::default() };
+                self.0
+                    .lock()
+                    .insert(step.clone(), Running::start(intake, job, step, journal.into()));
+            }
         }
-        *self.0.lock() = next;
         Ok(())
     }
 
-    /// Removes the journals of all other steps, once a checkpoint has made their going final.
-    pub async fn forget_others(&self, job: &Identity, tenure: &Tenure) -> Result<(), StoreError> {
-        let steps: Vec<_> = self.0.lock().keys().cloned().collect();
-        JournalLog::keep_only(tenure, job, &Vec::from_iter(steps.iter().map(String::as_str))).await
+    /// Runs exactly the intakes of `plan`, which has taken a checkpoint, and removes other journals.
+    pub async fn follow(
+        &self,
+        plan: &Plan,
+        job: &Identity,
+        tenure: &Tenure,
+    ) -> Result<(), StoreError> {
+        let wanted = BTreeMap::from_iter(intakes_of(plan));
+        self.0.lock().retain(|step, running| {
+            let Some(intake) = wanted.get(step) else { return false };
+            if intake.fingerprint() != running.fingerprint {
+                *running.journal.activity.lock() = Activity::Starting;
+                *running = Running::start(intake.clone(), job, step, running.journal.clone());
+            }
+            true
+        });
+        JournalLog::keep_only(tenure, job, &Vec::from_iter(wanted.keys().map(|it| it.as_str())))
+            .await
     }
 
     pub fn stop(&self) {
@@ -130,6 +133,23 @@ impl Intakes {
     fn journal(&self, step: &str) -> Option<Arc<Journaled>> {
         self.0.lock().get(step).map(|running| running.journal.clone())
     }
+}
+
+impl Running {
+    fn start(intake: Arc<dyn Intake>, job: &Identity, step: &str, journal: Arc<Journaled>) -> Self {
+        let fingerprint = intake.fingerprint();
+        let receiving = receive(intake, job.clone(), step.to_owned(), journal.clone());
+        let _task = AbortOnDropHandle::new(tokio::spawn(receiving));
+        Self { fingerprint, job: job.clone(), journal, _task }
+    }
+}
+
+/// The journaled sources of a plan, with their steps.
+pub fn intakes_of(plan: &Plan) -> impl Iterator<Item = (&String, Arc<dyn Intake>)> + Send {
+    plan.nodes.iter().filter_map(|node| match &node.work {
+        Work::Source(reading) => Some((&node.step, reading.source.intake()?)),
+        Work::Operator(_) | Work::Sink(_) => None,
+    })
 }
 
 async fn receive(intake: Arc<dyn Intake>, job: Identity, step: String, journal: Arc<Journaled>) {

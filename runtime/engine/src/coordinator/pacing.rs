@@ -24,6 +24,7 @@ pub struct Pacing {
 
 struct Lookup {
     feed: Feed,
+    sources: BTreeSet<NodeId>,
     loading: BTreeSet<TaskId>,
     waiting: BTreeSet<NodeId>,
 }
@@ -42,7 +43,7 @@ impl Pacing {
                     _ => sources.contains(&task.head),
                 });
                 let (loading, waiting) = (loading.collect(), upstream::streams(plan, node));
-                lookups.push(Lookup { feed: input.feed, loading, waiting });
+                lookups.push(Lookup { feed: input.feed, sources, loading, waiting });
             }
         }
         Self {
@@ -53,6 +54,11 @@ impl Pacing {
             lookups,
             told: Pace::default(),
         }
+    }
+
+    /// Lets no source wait for a lookup whose own sources have all been read up to a moment ago.
+    pub fn take_as_loaded(&mut self, is_current: impl Fn(NodeId) -> bool) {
+        self.lookups.retain(|lookup| !lookup.sources.iter().all(|&source| is_current(source)));
     }
 
     /// Takes a task's report, and gives the pace if that has changed.

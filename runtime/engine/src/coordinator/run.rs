@@ -150,6 +150,20 @@ impl Run {
         None
     }
 
+    /// Whether its last barrier let every source read that a lookup could have held back.
+    pub fn has_lookups_loaded(&self) -> bool {
+        self.waiting.is_empty()
+    }
+
+    /// Goes on where an assignment left off just now that had its lookups loaded. Waiting for them
+    /// again would last until the first checkpoint, which stores all state.
+    pub fn keep_lookups_loaded(&mut self) {
+        let Some(carried) = &self.carried else { return };
+        let nodes = &self.job.plan.nodes;
+        self.pacing
+            .take_as_loaded(|source| !carried.steps[&nodes[source].step].partitions.is_empty());
+    }
+
     /// Has the next checkpoint start as soon as it can.
     pub fn hurry(&mut self) {
         self.is_hurried = true;
@@ -216,7 +230,9 @@ impl Run {
             self.next_checkpoint = now + self.job.plan.checkpoints.interval;
             (self.is_hurried, self.is_reading) = (false, keep_reading);
             self.waiting.clone_from(&waiting);
-            let barrier = Barrier { checkpoint: manifest.checkpoint + 1, keep_reading, waiting };
+            let (checkpoint, is_last) =
+                (manifest.checkpoint + 1, self.ending == Some(Ending::HandedOver));
+            let barrier = Barrier { checkpoint, keep_reading, is_last, waiting };
             effects.push(self.tell_all(Command::Barrier(barrier)));
         }
     }

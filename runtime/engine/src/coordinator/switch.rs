@@ -21,6 +21,8 @@ pub struct Switch {
     /// The workers that have yet to answer, once they have been asked to prepare.
     pub unprepared: Option<BTreeSet<WorkerId>>,
     pub since: Instant,
+    /// Set when the old assignment hands over, if none of its sources was waiting for a lookup.
+    pub has_lookups_loaded: bool,
 }
 
 impl Switch {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use millrace_dataflow::Plan;
-use millrace_state::{Definition, Manifest};
+use millrace_state::Definition;
 
 use super::backoff::{Backoff, Failure};
 
@@ -24,12 +24,6 @@ impl Job {
     pub fn is_like(&self, other: &Self) -> bool {
         let (own, other) = (&self.definition, &other.definition);
         own.instance == other.instance && own.spec == other.spec
-    }
-
-    /// The savepoint to start from, unless the job in `manifest` already has.
-    pub fn due_restore(&self, manifest: Option<&Manifest>) -> Option<&String> {
-        let applied = manifest.and_then(|manifest| manifest.restored_from.as_ref());
-        self.plan.checkpoints.restore_from.as_ref().filter(|&wanted| Some(wanted) != applied)
     }
 }
 

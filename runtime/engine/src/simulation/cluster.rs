@@ -97,7 +97,7 @@ impl Cluster {
         let (job, instance) = ("job".to_owned(), "only".to_owned());
         let spec = serde_json::to_string(&spec).unwrap();
         let definition = Some(Definition { job, instance, generation, spec });
-        Order { definition, suspend, has_run, savepoint }
+        Order { definition, suspend, has_run, savepoint, restored_from: None }
     }
 
     pub fn heed(&self, report: &JobReport) {

@@ -64,7 +64,15 @@ impl Signals {
     pub fn orphan(&self, assignment: &Assignment, epoch: Epoch, worker: WorkerId) -> Orphan {
         let Assignment { checkpoint, regions, outline, .. } = assignment;
         let checkpoint = self.barrier.as_ref().map_or(*checkpoint, |barrier| barrier.checkpoint);
-        Orphan { epoch, checkpoint, worker, regions: regions.clone(), outline: *outline }
+        let has_lookups_loaded = self.barrier.as_ref().is_some_and(|it| it.waiting.is_empty());
+        Orphan {
+            epoch,
+            checkpoint,
+            has_lookups_loaded,
+            worker,
+            regions: regions.clone(),
+            outline: *outline,
+        }
     }
 }
 

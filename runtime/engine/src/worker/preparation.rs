@@ -84,7 +84,7 @@ impl Groundwork {
     fn probe(&self, node: &Node) -> Result<()> {
         let has_ended = self.assignment.snapshot.steps[&node.step].watermark == Time::MAX;
         match &node.work {
-            Work::Source(reading) if !has_ended => reading.source.partitions().map(drop),
+            Work::Source(reading) if !has_ended => reading.source.probe(),
             Work::Sink(sink) => sink.probe(),
             Work::Source(_) | Work::Operator(_) => Ok(()),
         }

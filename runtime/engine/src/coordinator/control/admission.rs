@@ -12,7 +12,7 @@ use crate::coordinator::versions::Job;
 
 const STORE_IS_EMPTY: &str = "the job has taken checkpoints, but its store holds none: the claim \
     or bucket was emptied, replaced or changed in the spec; bring it back, set \
-    `checkpoint.restoreFrom`, or delete the job and apply it again to start from nothing";
+    `checkpoint.restoreFrom` anew, or delete the job and apply it again to start from nothing";
 
 /// A definition, with all that it takes I/O to know about it.
 pub struct Candidate {
@@ -24,6 +24,8 @@ pub struct Candidate {
     pub incarnation: String,
     /// Whether its instance is known to have taken a checkpoint.
     pub has_run: bool,
+    /// The last value of `restoreFrom` that is known to have been applied, without the manifest.
+    pub restored_from: Option<String>,
 }
 
 impl Control {
@@ -34,7 +36,8 @@ impl Control {
 
     /// Makes the candidate the version to run, or says why it cannot be.
     fn take(&mut self, candidate: Candidate) -> Result<(), String> {
-        let Candidate { definition, plan, savepoint, incarnation, has_run } = candidate;
+        let Candidate { definition, plan, savepoint, incarnation, has_run, restored_from } =
+            candidate;
         let job = Job { definition, plan: plan? };
         let Definition { job: name, instance, .. } = &job.definition;
         let continues = |old: &&Manifest| !old.completed || old.definition.instance == *instance;
@@ -44,7 +47,12 @@ impl Control {
         }
         let identity = Identity { job: name.clone(), incarnation };
         let mut restore = None;
-        match (savepoint.filter(|_| job.due_restore(continued).is_some()), continued) {
+        let applied = match &self.manifest {
+            Some(_) => continued.and_then(|manifest| manifest.restored_from.clone()),
+            // A loss must not bring back a savepoint that the job has long moved on from.
+            None => restored_from,
+        };
+        match (savepoint.filter(|_| job.plan.checkpoints.restore_from != applied), continued) {
             (Some(savepoint), _) => restore = Some(self.restored(&job, savepoint?, identity)?),
             (None, Some(manifest)) if manifest.completed => {}
             (None, Some(manifest)) => {
@@ -80,7 +88,11 @@ impl Control {
     /// The manifest with which `job` goes on from a savepoint.
     fn restored(&self, job: &Job, saved: Manifest, identity: Identity) -> Result<Manifest, String> {
         let mut resets = saved.resets;
-        resets.extend(self.manifest.iter().flat_map(|own| own.resets.clone()));
+        // A label that the job has applied since is no wish to discard what is being restored.
+        let applied = self.manifest.iter().flat_map(|own| own.resets.clone());
+        resets.extend(
+            applied.filter(|(step, label)| job.plan.checkpoints.resets.get(step) == Some(label)),
+        );
         let manifest = Manifest {
             checkpoint: saved.checkpoint,
             restored_from: job.plan.checkpoints.restore_from.clone(),
@@ -98,6 +110,7 @@ impl Control {
                 let savepoint = manifest.restored_from.clone().unwrap_or_default();
                 self.notify(format!("restored from the savepoint `{savepoint}`"));
                 (self.manifest, self.restore, self.loss) = (Some(*manifest), None, None);
+                self.switch.iter_mut().for_each(|switch| switch.has_lookups_loaded = false);
                 self.versions.forget_proven();
             }
             Err(message) => self.hold_back(message),

@@ -79,23 +79,19 @@ impl Control {
         self.versions.newest().is_some()
             && (self.manifest.is_some() || self.restore.is_some())
             && !self.is_completed()
-            && self.suspend != Some(true)
+            && self.is_wanted()
             && self.shutdown.as_ref().is_none_or(|it| is_handing_over && it.lingers(false, now))
             && self.trouble.as_ref().is_none_or(|trouble| trouble.is_over(now))
     }
 
     /// The version and placement to change to now, if there is one.
     fn target(&mut self, now: Instant) -> Option<(Job, Placement)> {
-        let job = self.versions.due(now)?.clone();
-        let is_news = |placement: &Placement| {
+        let is_news = |(job, placement): &(Job, Placement)| {
             self.run.as_ref().is_none_or(|run| {
-                run.placement != *placement
-                    || !run.job.is_like(&job)
-                    || run.remarks.is_repartitioned
+                run.placement != *placement || !run.job.is_like(job) || run.remarks.is_repartitioned
             })
         };
-        let Some(placement) = self.roster.place(&job.plan, &self.last_placement).filter(is_news)
-        else {
+        let Some((job, placement)) = self.placeable(now).filter(is_news) else {
             self.waiting_since = None;
             return None;
         };
@@ -116,9 +112,10 @@ impl Control {
 
     /// Keeps the switch in line with the target, and has its workers prepare.
     fn plan_switch(&mut self, now: Instant) {
-        let target = self.target(now).filter(|_| self.suspend != Some(true));
-        let is_wanted = |it: &Switch| target.as_ref().is_some_and(|(job, at)| it.leads_to(job, at));
-        if let Some(stale) = self.switch.take_if(|switch| !is_wanted(switch)) {
+        let target = self.target(now).filter(|_| self.is_wanted());
+        let is_on_course =
+            |it: &Switch| target.as_ref().is_some_and(|(job, at)| it.leads_to(job, at));
+        if let Some(stale) = self.switch.take_if(|switch| !is_on_course(switch)) {
             self.effects.push(Effect::Tell(hosts(&stale.placement), Command::Withdraw));
         }
         let (Some((job, placement)), Some(run), Some(manifest)) =
@@ -129,7 +126,15 @@ impl Control {
         let switch = self.switch.get_or_insert_with(|| {
             self.epoch.assignment += 1;
             let (epoch, is_edit) = (self.epoch, !run.job.is_like(&job));
-            Switch { epoch, job, placement, is_edit, unprepared: None, since: now }
+            Switch {
+                epoch,
+                job,
+                placement,
+                is_edit,
+                unprepared: None,
+                since: now,
+                has_lookups_loaded: false,
+            }
         });
         // An assignment's first checkpoint stores all state anew, so an earlier copy would be wasted.
         if switch.unprepared.is_none() && (run.is_proven || switch.is_edit) {
@@ -144,9 +149,9 @@ impl Control {
     fn wish(&self, run: &Run, now: Instant) -> Wish {
         let is_settled = run.is_proven && self.switch.is_none() && !self.is_losing_a_host();
         match self.shutdown.as_ref().filter(|shutdown| !shutdown.lingers(is_settled, now)) {
-            _ if self.suspend == Some(true) => Wish::HandOver,
+            _ if !self.is_wanted() => Wish::HandOver,
             Some(shutdown) if shutdown.workers == Workers::StopToo => Wish::HandOver,
-            Some(_) if self.versions.due(now).is_some_and(|job| self.can_place(job)) => Wish::Part,
+            Some(_) if self.placeable(now).is_some() => Wish::Part,
             Some(_) => Wish::HandOver,
             None if self.switch.as_ref().is_some_and(|it| it.is_ready(now)) => Wish::HandOver,
             None if self.must_pause() => Wish::Pause,
@@ -154,8 +159,20 @@ impl Control {
         }
     }
 
-    fn can_place(&self, job: &Job) -> bool {
-        self.roster.place(&job.plan, &self.last_placement).is_some()
+    /// The version that is due, or the one before it while one of its regions has no worker.
+    fn placeable(&self, now: Instant) -> Option<(Job, Placement)> {
+        let due = self.versions.due(now)?;
+        let fallback = self.versions.proven().filter(|_| self.versions.has_fallback(due));
+        let place =
+            |job: &Job| Some((job.clone(), self.roster.place(&job.plan, &self.last_placement)?));
+        place(due).or_else(|| place(fallback?))
+    }
+
+    /// A stored job that a namesake cannot continue has been deleted, and must not run in its place.
+    fn is_wanted(&self) -> bool {
+        let refused = self.refusal.as_ref().zip(self.versions.newest());
+        self.suspend != Some(true)
+            && refused.is_none_or(|((it, _), job)| it.instance == job.definition.instance)
     }
 
     fn advance_run(&mut self, now: Instant) {
@@ -175,6 +192,9 @@ impl Control {
         let is_to_end = matches!(wish, Wish::HandOver | Wish::Part);
         self.ending_since = is_to_end.then(|| self.ending_since.unwrap_or(now));
         let is_overdue = self.ending_since.is_some_and(|since| now >= since + patience);
+        if let Some(switch) = &mut self.switch {
+            switch.has_lookups_loaded = ending.is_some() && run.has_lookups_loaded();
+        }
         match ending {
             Some(Ending::Parted) => (self.run, self.switch) = (None, None),
             None if !is_overdue => {}
@@ -213,7 +233,10 @@ impl Control {
     fn adopt(&mut self, placement: Placement, now: Instant) {
         let (Some(job), Some(manifest)) = (self.versions.proven(), &self.manifest) else { return };
         self.epoch.assignment += 1;
-        let run = Run::new(self.epoch, job.clone(), placement, manifest.snapshot.clone(), now);
+        let mut run = Run::new(self.epoch, job.clone(), placement, manifest.snapshot.clone(), now);
+        if self.roster.orphans().all(|(_, orphan)| orphan.has_lookups_loaded) {
+            run.keep_lookups_loaded();
+        }
         self.begin(run, Command::Adopt(self.epoch));
     }
 
@@ -238,11 +261,12 @@ impl Control {
         for notice in Vec::from_iter(reset) {
             self.notify(notice);
         }
+        let mut run = Run::new(self.epoch, job, placement, snapshot, now);
+        if prepared.is_some_and(|switch| switch.has_lookups_loaded) {
+            run.keep_lookups_loaded();
+        }
         self.disown();
-        self.begin(
-            Run::new(self.epoch, job, placement, snapshot, now),
-            Command::Assign(assignment),
-        );
+        self.begin(run, Command::Assign(assignment));
     }
 
     /// Earlier tasks may run on unheard. New ones will discard the files that those are writing, so

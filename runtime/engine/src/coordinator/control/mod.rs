@@ -176,7 +176,9 @@ impl Control {
             }
             News::Failed { is_fatal, message } => {
                 let job = run.job.clone();
-                if self.versions.set_back(&job, &message, is_fatal, now) {
+                // What an edit fails on may be output that the version before it has yet to release.
+                let is_hopeless = is_fatal && self.unreleased_sink().is_none();
+                if self.versions.set_back(&job, &message, is_hopeless, now) {
                     return self.stop();
                 }
                 if is_fatal {
@@ -230,10 +232,8 @@ impl Control {
         }));
     }
 
-    /// A sink whose output of the last checkpoint may not be out.
     fn unreleased_sink(&self) -> Option<&String> {
-        let mut steps = self.manifest.as_ref()?.snapshot.steps.iter();
-        steps.find(|(_, step)| !step.staged.is_empty()).map(|(name, _)| name)
+        self.manifest.as_ref()?.snapshot.unreleased_sink()
     }
 
     fn dismiss_drained(&mut self) {

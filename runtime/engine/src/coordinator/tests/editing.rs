@@ -98,3 +98,64 @@ fn a_restore_renews_the_incarnation_and_is_applied_once() {
     rig.decide();
     assert!(rig.hand_over().ends_with("stop, assign [0, 1] from 4, barrier 5"));
 }
+
+#[test]
+fn a_restore_keeps_the_state_of_a_step_that_was_reset_since() {
+    for label_in_spec in ["before", "since"] {
+        let mut rig = Rig::running(1);
+        let mut saved = rig.stored.clone().unwrap();
+        saved.resets.insert("step".into(), "before".into());
+        rig.reset("step", "since");
+        rig.submit(2, 1, "a");
+        rig.decide();
+        rig.hand_over();
+        rig.save_all(false);
+        rig.decide();
+
+        saved.snapshot.steps.get_mut("step").unwrap().watermark = 7;
+        (rig.savepoint, rig.checkpoints.restore_from) = (Some(Ok(saved)), Some("old".into()));
+        rig.reset("step", label_in_spec);
+        rig.submit(3, 1, "a");
+        rig.decide();
+        rig.hand_over();
+        rig.decide();
+        assert_eq!(rig.assigned.unwrap().snapshot.steps["step"].watermark, 7);
+    }
+}
+
+#[test]
+fn a_region_without_workers_keeps_the_version_before_it_healing() {
+    let mut rig = Rig::running(1);
+    rig.region = "elsewhere";
+    rig.submit(2, 1, "a");
+    rig.observe(Event::Left(0));
+    rig.join(1);
+    assert_eq!(rig.after(1), "stop, assign [1] from 1, barrier 2");
+}
+
+#[test]
+fn a_deleted_job_does_not_run_in_place_of_a_namesake_that_is_refused() {
+    let mut rig = Rig::new(2, Ok(Rig::running(1).stored));
+    rig.submit(1, 1, "a");
+    rig.instance = "namesake";
+    rig.observe(Event::Ordered { suspend: false });
+    rig.submit(1, 1, "b");
+    rig.join(0);
+    assert_eq!(rig.after(600), "");
+}
+
+#[test]
+fn an_edit_that_fails_on_unreleased_output_is_tried_again() {
+    let mut rig = Rig::running(2);
+    rig.after(60);
+    rig.save_all(true);
+    rig.decide();
+    rig.submit(2, 1, "a");
+    rig.observe(Event::Left(1));
+    assert_eq!(rig.after(1), "stop, assign [0] from 2 staged, barrier 3");
+    rig.fail(true);
+    assert_eq!(rig.decide(), "stop, assign [0, 0] from 2 staged, barrier 3");
+    rig.save_all(false);
+    rig.decide();
+    assert_eq!(rig.after(6), "prepare [0]");
+}

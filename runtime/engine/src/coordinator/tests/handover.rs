@@ -9,7 +9,14 @@ impl Rig {
         next.submit(1, self.width, "a");
         let orphan = move |worker| {
             let Assignment { epoch, regions, outline, .. } = (*self.assigned.clone()?).clone();
-            Some(Orphan { epoch, checkpoint: heard, worker, regions, outline })
+            Some(Orphan {
+                epoch,
+                checkpoint: heard,
+                has_lookups_loaded: true,
+                worker,
+                regions,
+                outline,
+            })
         };
         (next, orphan)
     }

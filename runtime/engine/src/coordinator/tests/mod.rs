@@ -58,7 +58,10 @@ struct Rig {
     /// Those of the next definition.
     checkpoints: Checkpoints,
     savepoint: Option<Result<Manifest, String>>,
+    region: &'static str,
+    instance: &'static str,
     has_run: bool,
+    restored_from: Option<String>,
 }
 
 impl Rig {
@@ -76,7 +79,10 @@ impl Rig {
                 ..Checkpoints::default()
             },
             savepoint: None,
+            region: "main",
+            instance: "",
             has_run: false,
+            restored_from: None,
         }
     }
 
@@ -100,7 +106,7 @@ impl Rig {
         let node = |work, inputs| Node {
             step: "step".to_owned(),
             work,
-            region: "main".to_owned(),
+            region: self.region.to_owned(),
             width,
             inputs,
             on_error: OnError::Divert,
@@ -124,15 +130,17 @@ impl Rig {
             node(Work::Source(reading), vec![]),
             node(Work::Sink(Arc::new(Unused)), vec![edge]),
         ];
-        let regions = [("main".to_owned(), Region { width, is_low_latency: false })].into();
+        let regions = [(self.region.to_owned(), Region { width, is_low_latency: false })].into();
         let plan = Plan { nodes, regions, checkpoints: self.checkpoints.clone() };
-        let (text, spec) = (String::new, format!("{width} {signature} {:?}", self.checkpoints));
+        let (job, spec) =
+            (String::new(), format!("{width} {signature} {} {:?}", self.region, self.checkpoints));
         self.observe(Event::Submitted(Box::new(Candidate {
-            definition: Definition { job: text(), instance: text(), generation, spec },
+            definition: Definition { job, instance: self.instance.into(), generation, spec },
             plan: Ok(Arc::new(plan)),
             savepoint: self.savepoint.clone(),
             incarnation: format!("of-{generation}"),
             has_run: self.has_run,
+            restored_from: self.restored_from.clone(),
         })));
     }
 

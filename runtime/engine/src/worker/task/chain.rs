@@ -77,6 +77,9 @@ impl<'a> Chain<'a> {
 
     /// Passes a watermark through the stage, behind the rows that it releases.
     pub fn advance(&mut self, watermark: Time) -> Result<()> {
+        if self.has_ended() {
+            return Ok(());
+        }
         self.watermark = watermark.max(self.watermark);
         for index in 0..self.links.len() {
             let input = self.links[index].feeder.map_or(self.watermark, |up| self.links[up].passed);
@@ -128,7 +131,20 @@ impl<'a> Chain<'a> {
 
     /// When [`Self::tend`] is due, even if nothing comes.
     pub fn alarm(&self) -> Option<Time> {
-        self.links.iter().filter_map(|link| link.operator()?.alarm()).min()
+        self.links
+            .iter()
+            .filter_map(|link| link.operator()?.alarm())
+            .min()
+            .filter(|_| !self.has_ended())
+    }
+
+    /// Whether it has passed the assignment's last barrier, and must not even follow the clock.
+    fn has_ended(&self) -> bool {
+        let signals = self.shared.signals.borrow();
+        signals
+            .barrier
+            .as_ref()
+            .is_some_and(|it| it.is_last && it.checkpoint == self.last_checkpoint)
     }
 
     /// Whether rows that enter by `inlet` would only pile up.
@@ -140,7 +156,7 @@ impl<'a> Chain<'a> {
     pub fn tend(&mut self) -> Result<()> {
         for index in 0..self.links.len() {
             let alarm = self.links[index].operator().and_then(Operator::alarm);
-            if alarm.is_some_and(|alarm| alarm <= now()) {
+            if alarm.is_some_and(|alarm| alarm <= now()) && !self.has_ended() {
                 self.call(index, |operator, output| operator.wake(now(), output))?;
             }
         }
