@@ -118,7 +118,7 @@ async fn reach(location: &Location) -> Result<Store, StoreError> {
     loop {
         match store.holder().await {
             Err(error) if error.may_pass() && since.elapsed() < STORE_PATIENCE => {
-                sleep(REDIAL_AFTER).await
+                sleep(REDIAL_AFTER).await;
             }
             outcome => return outcome.map(|_| store),
         }
