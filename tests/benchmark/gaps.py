@@ -13,14 +13,14 @@ from statistics import median
 from typing import NamedTuple
 
 from chaos.job import Job, deployed
-from chaos.lab import installed, own_brokers
+from chaos.lab import own_brokers
 from chaos.options import parser, positive
 from chaos.report import table
 from chaos.storage import provided
 from chaos.traffic import Feeder, Record, Tail, now_ms
 from gap_events import EVENTS, Event, spread
 from support.brokers import PATIENCE_SECONDS, Kafka
-from support.cluster import Cluster, Object, eventually
+from support.cluster import Cluster, Object, eventually, installed
 from support.cluster import job as stream_job
 
 PARTITIONS = 4

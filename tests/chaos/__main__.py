@@ -6,9 +6,9 @@ import sys
 
 from chaos import trial
 from chaos.faults import KINDS
-from chaos.lab import installed
 from chaos.options import parser, positive
 from chaos.schedule import schedule
+from support.cluster import installed
 
 options = parser(__doc__, "kind", KINDS)
 options.add_argument("--faults", type=positive, default=200, help="how many (200)")

@@ -1,20 +1,16 @@
 """The lab's nodes and processes, and brokers that may be killed."""
 
-import inspect
 import os
 import shlex
 import signal
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path
-from types import SimpleNamespace
 
 from chaos.traffic import QUIET
 from confluent_kafka.admin import AdminClient
 from support.brokers import Kafka
-from support.cluster import LAB, Cluster, execute, installation
+from support.cluster import LAB, execute
 
 BROKER_SETTINGS = (
     "KAFKA_LAB_NAME=chaos",
@@ -27,14 +23,6 @@ BROKER_SETTINGS = (
 
 def lab(*arguments: str) -> str:
     return execute(LAB, *arguments).strip()
-
-
-@contextmanager
-def installed() -> Iterator[Cluster]:
-    """The fixture `installation`, outside pytest."""
-    with tempfile.TemporaryDirectory() as scratch:
-        folders = SimpleNamespace(mktemp=lambda _: Path(scratch))
-        yield from inspect.unwrap(installation)(folders)
 
 
 @contextmanager

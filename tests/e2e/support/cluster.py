@@ -8,6 +8,7 @@ import os
 import secrets
 import shlex
 import subprocess
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -210,10 +211,11 @@ def connect(scratch: Path) -> Cluster:
     return Cluster("lab", ("--kubeconfig", exports["KUBECONFIG"]), image, exports["LAB_HOST"])
 
 
-@pytest.fixture(scope="module")
-def installation(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Cluster]:
+@contextmanager
+def installed() -> Iterator[Cluster]:
     """The namespace of the controller, which helm has installed."""
-    cluster = connect(tmp_path_factory.mktemp("image"))
+    with tempfile.TemporaryDirectory() as scratch:
+        cluster = connect(Path(scratch))
     assert len(cluster.nodes()) >= 3, "the tests need three nodes without taints"
     assert not cluster.get("crd", CRD), f"the cluster has {CRD} already; the tests would delete it"
     repository, _, tag = cluster.image.rpartition(":")
@@ -225,6 +227,12 @@ def installation(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Cluster]:
         cleanup.callback(home.helm, "uninstall", RELEASE, "--ignore-not-found")
         image = f"image.repository={repository},image.tag={tag}"
         home.helm("install", RELEASE, CHART, "--set-string", image, "--wait", "--timeout=2m")
+        yield home
+
+
+@pytest.fixture(scope="module")
+def installation() -> Iterator[Cluster]:
+    with installed() as home:
         yield home
 
 
