@@ -31,6 +31,8 @@ pub struct Driver {
     workers: BTreeMap<WorkerId, UnboundedSender<Command>>,
     /// The last definition that was taken. The controller submits the same one again and again.
     taken: Option<Definition>,
+    /// The stored manifest, if there was no room for its dead letters.
+    unfinished: Option<Manifest>,
     /// The last value of `restoreFrom` in a store whose manifest cannot be read.
     restored_before_damage: Option<String>,
     /// The assignment that has begun, until it has committed.
@@ -49,9 +51,13 @@ impl Driver {
         reports: watch::Sender<JobReport>,
     ) -> Result<Self, StoreError> {
         let tenure = services.tenure.clone();
+        let mut unfinished = None;
         let load = async {
             let Some(manifest) = tenure.load().await? else { return Ok(None) };
-            tenure.release_dead_letters(&manifest).await?;
+            match tenure.release_dead_letters(&manifest).await {
+                Err(StoreError::Full) => unfinished = Some(manifest.clone()),
+                outcome => _ = outcome?,
+            }
             if manifest.completed {
                 // No commit will follow, to remove what a crash has left of the last.
                 tenure.collect(&manifest).await?;
@@ -76,6 +82,7 @@ impl Driver {
             reports,
             workers: BTreeMap::new(),
             taken: None,
+            unfinished,
             restored_before_damage,
             uncommitted: None,
             dead_letters: DeadLetters::default(),
@@ -92,6 +99,10 @@ impl Driver {
 
     /// Runs until it is shut down or fenced, and gives the last report.
     pub async fn run(mut self) -> Result<JobReport, StoreError> {
+        if let Some(manifest) = self.unfinished.take() {
+            self.apply_patiently(&Effect::Store(manifest)).await?;
+            self.recount_dead_letters().await?;
+        }
         loop {
             let deadline = self.control.deadline(Instant::now().into());
             let mut next = timeout_at(deadline.into(), self.inputs.recv()).await.ok().flatten();
