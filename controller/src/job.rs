@@ -118,21 +118,15 @@ pub fn check(
         own_widths: own_widths.map(|(name, _)| name.clone()).collect(),
         width: spec.width,
         restore_from: plan.checkpoints.restore_from.clone(),
-        submission: without_pod_settings(job).to_json(),
+        submission: without_storage(job).to_json(),
     };
     Ok((Shape { pods, widths: widths.collect() }, version))
 }
 
-/// The coordinator starts all channels anew for another text, and an edit of these needs no more
-/// than the handovers of its pods.
-fn without_pod_settings(mut job: Submission) -> Submission {
-    let spec = &mut job.spec;
-    (spec.image, spec.pod_template, spec.suspend) = (None, None, None);
-    (spec.placement, spec.resources) = (None, None);
-    for region in spec.regions.values_mut() {
-        (region.placement, region.resources) = (None, None);
-    }
-    let checkpoint = spec.checkpoint.get_or_insert_default();
+/// The coordinator starts all channels anew for another text, and an edit of where the store is
+/// needs no more than the handovers of its pods.
+fn without_storage(mut job: Submission) -> Submission {
+    let checkpoint = job.spec.checkpoint.get_or_insert_default();
     (checkpoint.volume, checkpoint.url, checkpoint.secret_ref) = (None, None, None);
     job
 }

@@ -34,7 +34,8 @@ pub fn prospect(roster: &Roster, manifest: &Manifest, plan: &Plan) -> Prospect {
 
 /// Whether a coordinator that finds `manifest` would let the tasks that took it go on.
 pub fn invites_adoption(manifest: &Manifest) -> bool {
-    manifest.is_adoptable && manifest.snapshot == manifest.snapshot.released()
+    let Manifest { is_adoptable, snapshot, .. } = manifest;
+    *is_adoptable && snapshot.unreleased_sink().is_none() && snapshot.dead_letters.is_empty()
 }
 
 /// The orphans' placement under the ids that their workers now have, if all have joined.

@@ -226,10 +226,7 @@ impl Control {
         let is_moving = self.run.as_ref().is_some_and(|run| run.remarks.hindrance().is_none());
         let due =
             self.savepoint.take_if(|(_, awaited)| !is_moving || manifest.checkpoint >= *awaited);
-        self.effects.extend(due.map(|(name, _)| {
-            let snapshot = manifest.snapshot.released();
-            Effect::Savepoint(name, Manifest { snapshot, ..manifest.clone() })
-        }));
+        self.effects.extend(due.map(|(name, _)| Effect::Savepoint(name, manifest.clone())));
     }
 
     fn unreleased_sink(&self) -> Option<&String> {
